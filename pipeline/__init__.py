@@ -1,0 +1,1 @@
+"""The application: settings, command line, runner, gallery, training and evaluation."""

@@ -1,0 +1,1 @@
+"""Labelled data on disk: layouts in, samples out."""

@@ -1,0 +1,57 @@
+"""Everything that decides what a training run learns."""
+
+from dataclasses import dataclass, field
+
+from stages.appearance.architecture import Architecture
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """The defaults are paper A's.
+
+    Attributes:
+        rank: of the change to the ImageNet weights; 0 trains in full.
+        people, clips_per_person, frames_per_clip: P, K and T of a batch. Single images have T = 1.
+        sources_per_batch: the data sets that share a batch. People are only told apart within their own set.
+        alpha, beta: weights of the triplet and cross-entropy losses.
+        theta: weight of gait in the fused feature, for tracklets with silhouettes.
+        decay: "step" divides the rate by 10 halfway; "linear" warms up, holds and then falls to zero.
+        freeze_early: leaves the layers up to the first stage as they are, which saves a fifth of the time.
+        vary_cameras: adds colour casts, blur, low resolution, greyscale and occlusion to shifts and flips.
+    """
+
+    architecture: Architecture = field(default_factory=Architecture)
+    rank: int = 0
+    epochs: float = 400
+    people: int = 8
+    clips_per_person: int = 4
+    frames_per_clip: int = 4
+    sources_per_batch: int = 1
+    alpha: float = 1.0
+    beta: float = 1.0
+    theta: float = 0.5
+    margin: float = 0.3
+    smoothing: float = 0.1
+    learning_rate: float = 1e-4
+    weight_decay: float = 5e-4
+    decay: str = "step"
+    freeze_early: bool = False
+    vary_cameras: bool = False
+    seed: int = 0
+
+
+PRESETS = {
+    "paper": Recipe(),
+    "default": Recipe(
+        Architecture(height=128, width=64, stripes=4),
+        rank=48,
+        epochs=10,
+        people=16,
+        sources_per_batch=2,
+        learning_rate=1e-3,
+        weight_decay=0,
+        decay="linear",
+        freeze_early=True,
+        vary_cameras=True,
+    ),
+}

@@ -1,0 +1,112 @@
+"""The optimisation loop and its resumable state."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import torch
+from torch import Tensor, nn
+
+from pipeline.training.batches import Batch, Batches
+from pipeline.training.losses import batch_hard_triplet, smoothed_cross_entropy
+from pipeline.training.recipe import Recipe
+from stages.appearance.checkpoint import own_weights
+from stages.appearance.resnet50tp import ResNet50TP
+
+_LOGIT_SCALE = 20.0
+# Plain SGD from zero at this rate sets a class to about its mean vector on first sight. Adam would take
+# many epochs over it, since each person is in few batches.
+_CLASSIFIER_RATE = 0.4
+# Low-rank factors and batch-norm values are of size 1, where other weights are nearer 0.05.
+_FACTOR_RATE_GAIN = 15.0
+_NORM_RATE_GAIN = 4.0
+
+
+def rate_factor(decay: str, done: float) -> float:
+    """The share of the learning rate that applies when the fraction `done` of the run is over."""
+    if decay == "step":
+        return 1.0 if done < 0.5 else 0.1
+    return min(0.1 + done / 0.03, 1.0, (1 - done) / 0.7)
+
+
+class Trainer:
+    def __init__(self, network: ResNet50TP, batches: Batches, recipe: Recipe, device: str) -> None:
+        self.network, self.batches, self.recipe, self.device = network.to(device), batches, recipe, device
+        self.step, self.steps = 0, max(1, round(recipe.epochs * batches.steps_per_epoch))
+        self.source_of = torch.from_numpy(batches.source_of).to(device)
+        length = recipe.architecture.vector_length + batches.gait_length
+        self.classifier = nn.Parameter(torch.zeros(len(self.source_of), length, device=device))
+        if recipe.freeze_early:
+            network.early_layers().requires_grad_(False)
+        groups: dict[float, list[nn.Parameter]] = {}
+        for name, parameter in network.named_parameters():
+            if parameter.requires_grad:
+                is_factor = name.endswith((".up", ".down"))
+                gain = _FACTOR_RATE_GAIN if is_factor else _NORM_RATE_GAIN if parameter.ndim == 1 else 1.0
+                groups.setdefault(gain if recipe.rank else 1.0, []).append(parameter)
+        self.optimiser = torch.optim.Adam(
+            [{"params": parameters, "gain": gain} for gain, parameters in groups.items()],
+            betas=(0.9, 0.99),
+            weight_decay=recipe.weight_decay,
+            fused=True,
+        )
+
+    def run(self) -> Iterator[float]:
+        """Trains from the current step to the last, and yields each step's loss."""
+        workers = 0 if self.device == "cpu" else min(12, torch.get_num_threads())
+        steps = range(self.step, self.steps)
+        for batch in torch.utils.data.DataLoader(self.batches, None, sampler=steps, num_workers=workers):
+            self.network.train()
+            if self.recipe.freeze_early:
+                self.network.early_layers().eval()
+            loss = self._loss(Batch(*(part.to(self.device) for part in batch)))
+            loss.backward()
+            self._descend(rate_factor(self.recipe.decay, self.step / self.steps))
+            self.step += 1
+            yield loss.item()
+
+    def _loss(self, batch: Batch) -> Tensor:
+        recipe = self.recipe
+        # Emulated bfloat16 is slower than float32.
+        halved = self.device != "cpu" or torch.cpu._is_amx_tile_supported()
+        with torch.autocast(self.device, torch.bfloat16, enabled=halved):
+            appearance = self.network.clips(batch.clips)
+        fused = torch.cat([appearance, recipe.theta * batch.gait], dim=1)
+        sources = self.source_of[batch.people][:, None]
+        triplet = batch_hard_triplet(fused, batch.people, sources == sources.T, recipe.margin)
+        logits = _LOGIT_SCALE * fused @ self.classifier.T
+        identity = smoothed_cross_entropy(logits, batch.people, sources == self.source_of, recipe.smoothing)
+        return recipe.alpha * triplet + recipe.beta * identity
+
+    @torch.no_grad()
+    def _descend(self, factor: float) -> None:
+        for group in self.optimiser.param_groups:
+            group["lr"] = factor * group["gain"] * self.recipe.learning_rate
+        self.optimiser.step()
+        self.optimiser.zero_grad()
+        if self.classifier.grad is not None:
+            self.classifier -= _CLASSIFIER_RATE * self.classifier.grad
+            # Bounded classes keep the logits cosines, which is how vectors are compared in use.
+            self.classifier.copy_(self.classifier.renorm(2, 0, 1))
+            self.classifier.grad = None
+
+    def save_state(self, path: Path, run_key: str) -> None:
+        state = {
+            "run": run_key,
+            "step": self.step,
+            "network": own_weights(self.network),
+            "classifier": self.classifier.data,
+            "optimiser": self.optimiser.state_dict(),
+        }
+        partial = path.with_name(path.name + ".part")
+        torch.save(state, partial)
+        partial.replace(path)
+
+    def load_state(self, path: Path, run_key: str) -> bool:
+        """Resumes from a saved state. False, with nothing changed, if it belongs to another run."""
+        state = torch.load(path, map_location=self.device, weights_only=True)
+        if state["run"] != run_key:
+            return False
+        self.step, self.classifier.data = state["step"], state["classifier"]
+        self.network.load_state_dict(state["network"], strict=False)
+        self.optimiser.load_state_dict(state["optimiser"])
+        return True

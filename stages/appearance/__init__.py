@@ -1,0 +1,1 @@
+"""Appearance features: ResNet50TP, any ONNX model, and wLOMO + GOG."""

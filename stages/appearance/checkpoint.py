@@ -1,0 +1,46 @@
+"""ResNet50TP weights in a safetensors file, whole or as a low-rank change to the ImageNet weights."""
+
+from pathlib import Path
+
+import torch
+from safetensors.torch import load_file, save_file
+
+from stages.appearance.architecture import Architecture
+from stages.appearance.checkpoint_info import CheckpointInfo, read_checkpoint_info
+from stages.appearance.low_rank import add_low_rank_changes
+from stages.appearance.resnet50tp import ResNet50TP
+from stages.errors import InputError
+
+
+def new_network(architecture: Architecture, rank: int, models: Path | None = None) -> ResNet50TP:
+    """A network with ImageNet weights, ready to train in full (rank 0) or as a low-rank change."""
+    network = ResNet50TP(architecture)
+    network.load_imagenet(models)
+    network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    if rank:
+        add_low_rank_changes(network, rank)
+    return network
+
+
+def own_weights(network: ResNet50TP) -> dict[str, torch.Tensor]:
+    """Everything but the frozen ImageNet weights under low-rank changes."""
+    return {name: value for name, value in network.state_dict().items() if not name.endswith(".original")}
+
+
+def save_checkpoint(path: Path, network: ResNet50TP, info: CheckpointInfo) -> None:
+    # Variances overflow or vanish in half precision; matrices, which are nearly all of the size, do not.
+    weights = {
+        name: (value.half() if value.ndim > 1 else value).cpu().contiguous()
+        for name, value in own_weights(network).items()
+    }
+    save_file(weights, path, info.as_metadata())
+
+
+def load_checkpoint(path: Path, models: Path | None = None) -> ResNet50TP:
+    info = read_checkpoint_info(path)
+    network = new_network(info.architecture, info.rank, models) if info.rank else ResNet50TP(info.architecture)
+    weights = load_file(path)
+    if weights.keys() != own_weights(network).keys():
+        raise InputError(f"{path} does not hold the weights of the network that it describes.")
+    network.load_state_dict(weights, strict=False)
+    return network.eval()
