@@ -1,0 +1,1 @@
+"""Protocols that score a method on labelled data, with their reports and plots."""
