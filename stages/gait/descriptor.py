@@ -1,0 +1,88 @@
+"""One run of silhouettes as a vector, a picture, a view and a quality."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from stages.errors import InputError
+from stages.gait.cycles import Rhythm, find_rhythm
+from stages.gait.energy import active_energy, denoise, sobel_gradients
+from stages.gait.method import DEFAULT_METHOD, GaitMethod
+from stages.gait.silhouettes import HEIGHT, WIDTH
+from stages.gait.view import Heading, estimate_heading
+from stages.vectors import unit
+
+FEWEST_SILHOUETTES = 5
+
+
+@dataclass(frozen=True)
+class Gait:
+    """The evidence in one walk.
+
+    Attributes:
+        vector: unit float32; compare by cosine, between comparable views only.
+        energy: the energy image to show, 64 × 44 uint8.
+        view: degrees; 0 is side-on, 90 towards the camera and -90 away. Left and right are alike.
+        quality: from 0 to 1; low for a short, small, sparse, irregular or stationary run.
+        cycles: the whole gait cycles used, or 0 if no period was found and every frame was used.
+    """
+
+    vector: np.ndarray
+    energy: np.ndarray
+    view: float
+    quality: float
+    cycles: int
+
+
+def describe_gait(
+    silhouettes: np.ndarray, times: np.ndarray, boxes: np.ndarray, method: GaitMethod = DEFAULT_METHOD
+) -> Gait | None:
+    """Describes one unbroken run. Gives None for fewer than five silhouettes, or ones that never change.
+
+    Args:
+        silhouettes: N × 64 × 44, from `normalise_silhouette`.
+        times: N rising times in seconds, which need not be evenly spaced.
+        boxes: N × 4; left, top, right and bottom in pixels of the frame.
+    """
+    if len(silhouettes) < FEWEST_SILHOUETTES:
+        return None
+    silhouettes = np.asarray(silhouettes, np.float32)
+    times, boxes = np.asarray(times, float), np.asarray(boxes, float)
+    _check_run(silhouettes, times, boxes)
+    if (silhouettes == silhouettes[0]).all():
+        return None
+    times = times - times[0]
+    heading, rhythm = estimate_heading(times, boxes), find_rhythm(silhouettes, times)
+    used = silhouettes[: rhythm.frames, :, :: -1 if heading.needs_mirroring else 1]
+    image = np.hypot(*sobel_gradients(denoise(active_energy(used, times[: rhythm.frames], method.lag))))
+    image[8:40] *= method.mid_body_weight
+    vector = image.reshape(32, 2, 44).mean(axis=1).ravel()
+    picture = (image * (255 / max(image.max(), 1e-6))).round().astype(np.uint8)
+    quality = _quality(times, boxes, heading, rhythm)
+    return Gait(unit(vector - vector.mean()), picture, heading.view, quality, rhythm.cycles)
+
+
+def _check_run(silhouettes: np.ndarray, times: np.ndarray, boxes: np.ndarray) -> None:
+    count = len(silhouettes)
+    if (silhouettes.shape, times.shape, boxes.shape) != ((count, HEIGHT, WIDTH), (count,), (count, 4)):
+        raise InputError(
+            f"A walk needs N × {HEIGHT} × {WIDTH} silhouettes, N times and N × 4 boxes, "
+            f"but the shapes are {silhouettes.shape}, {times.shape} and {boxes.shape}."
+        )
+    if not (np.isfinite(times).all() and (np.diff(times) > 0).all()):
+        raise InputError("The times of a walk's silhouettes must be finite and rising.")
+    if not (np.isfinite(boxes).all() and (boxes[:, 3] > boxes[:, 1]).all()):
+        raise InputError("A walk's boxes must be finite, with each bottom below its top.")
+
+
+def _quality(times: np.ndarray, boxes: np.ndarray, heading: Heading, rhythm: Rhythm) -> float:
+    """The product of five factors, each rising from useless to ample."""
+    factors = (
+        np.interp(times[-1], (0.5, 2.0), (0, 1)),  # seconds
+        np.interp((len(times) - 1) / times[-1], (3, 8), (0, 1)),  # silhouettes a second
+        np.interp(np.median(boxes[:, 3] - boxes[:, 1]), (24, HEIGHT), (0, 1)),  # pixels
+        np.interp(heading.speed, (0.1, 0.35), (0, 1)),  # body heights a second
+        # The legs' area hardly changes head-on, so a missing period counts only against side views.
+        1 if rhythm.cycles else np.interp(abs(heading.view), (30, 60), (0.4, 0.8)),
+    )
+    return float(np.prod(factors))
