@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-IMAGENET_MEAN = (0.485, 0.456, 0.406)
-IMAGENET_DEVIATION = (0.229, 0.224, 0.225)
+IMAGENET_MEAN = (123.675, 116.28, 103.53)
+IMAGENET_DEVIATION = (58.395, 57.12, 57.375)
 
 
 def resize_crop(crop: np.ndarray, height: int, width: int) -> np.ndarray:
@@ -17,5 +17,5 @@ def resize_crop(crop: np.ndarray, height: int, width: int) -> np.ndarray:
 def network_input(crops: Sequence[np.ndarray], height: int, width: int) -> np.ndarray:
     """RGB uint8 crops of any size as N × 3 × height × width float32, standardised as for ImageNet."""
     pixels = np.stack([resize_crop(crop, height, width) for crop in crops]).transpose(0, 3, 1, 2)
-    mean, deviation = (255 * np.array(v, np.float32)[:, None, None] for v in (IMAGENET_MEAN, IMAGENET_DEVIATION))
+    mean, deviation = (np.array(v, np.float32)[:, None, None] for v in (IMAGENET_MEAN, IMAGENET_DEVIATION))
     return (np.ascontiguousarray(pixels) - mean) / deviation

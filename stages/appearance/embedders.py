@@ -1,0 +1,125 @@
+"""Person crops to appearance vectors, by any of the supported models."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Protocol
+
+import numpy as np
+
+from stages.appearance.checkpoint_info import read_checkpoint_info
+from stages.appearance.crops import IMAGENET_DEVIATION, IMAGENET_MEAN, resize_crop
+from stages.cache import sha256
+from stages.errors import InputError
+from stages.inference import Compute, Network, TorchModel, load_network
+from stages.inference.examples import example_crops
+from stages.vectors import unit
+
+if TYPE_CHECKING:
+    import torch
+
+DEFAULT_MODEL = "resnet50tp"
+SHIPPED_WEIGHTS = Path(__file__).with_name("resnet50tp.safetensors")
+# ONNX files carry no threshold. This one suits OSNet, and the matcher raises it where strangers look alike.
+_ONNX_THRESHOLD = 0.65
+_CROPS_AT_ONCE = 32
+
+
+class Embedder(Protocol):
+    """Attributes:
+    fingerprint: differs between models whose vectors cannot be compared.
+    threshold: the cosine that 1% of pairs of different people's tracks exceed.
+    trained_on: for each data set, the people that the model is known to have seen.
+    """
+
+    fingerprint: str
+    precision: str
+    threshold: float
+    trained_on: dict[str, list[str]]
+
+    def __call__(self, crops: Sequence[np.ndarray]) -> np.ndarray:
+        """RGB uint8 crops of any size to unit float32 rows."""
+        ...
+
+
+class NetworkEmbedder:
+    def __init__(
+        self,
+        network: Network,
+        size: tuple[int, int],
+        fingerprint: str,
+        threshold: float,
+        trained_on: dict[str, list[str]],
+    ) -> None:
+        self._network, self._size = network, size
+        self.fingerprint, self.threshold, self.trained_on = fingerprint, threshold, trained_on
+        self.precision = network.precision
+
+    def __call__(self, crops: Sequence[np.ndarray]) -> np.ndarray:
+        rows = []
+        for start in range(0, len(crops), _CROPS_AT_ONCE):
+            batch = np.stack([resize_crop(c, *self._size) for c in crops[start : start + _CROPS_AT_ONCE]])
+            rows.append(self._network(batch, 1)[0].reshape(len(batch), -1))
+        return unit(np.concatenate(rows).astype(np.float32)) if rows else np.empty((0, 0), np.float32)
+
+
+def load_embedder(
+    name: str | Path = DEFAULT_MODEL,
+    models: Path | None = None,
+    device: str = "auto",
+    precision: str = "auto",
+    callers: int = 1,
+) -> Embedder:
+    """`name` is resnet50tp, wlomo-gog, a checkpoint from `reid train`, or an ONNX file.
+
+    A file is looked for in `models` too. `callers` is the number of threads that will use the result.
+    """
+    if name == "wlomo-gog":
+        from stages.appearance.handcrafted import WlomoGogEmbedder
+
+        return WlomoGogEmbedder()
+    compute = Compute(device, precision, callers)
+    if name == DEFAULT_MODEL:
+        return _checkpoint_embedder(SHIPPED_WEIGHTS, models, compute)
+    for path in (Path(name), (models or Path()) / name):
+        if path.is_file():
+            is_onnx = path.suffix.lower() in (".onnx", ".xml")
+            return _onnx_embedder(path, compute) if is_onnx else _checkpoint_embedder(path, models, compute)
+    raise InputError(
+        f"There is no appearance model '{name}'. Use resnet50tp, wlomo-gog, or the path of a checkpoint "
+        "or an ONNX file."
+    )
+
+
+def checkpoint_model(path: Path, models: Path | None = None) -> TorchModel:
+    def build() -> "torch.nn.Module":
+        from stages.appearance.checkpoint import load_checkpoint
+        from stages.appearance.low_rank import merge_low_rank_changes
+        from stages.inference.standardise import Standardised
+
+        network = load_checkpoint(path, models)
+        merge_low_rank_changes(network)
+        return Standardised(network, IMAGENET_MEAN, IMAGENET_DEVIATION, lambda vectors: (vectors,))
+
+    shape = read_checkpoint_info(path).architecture
+    return TorchModel(
+        f"resnet50tp-{sha256(path)[:16]}",
+        build,
+        lambda: example_crops(60, shape.height, shape.width),
+        (1, shape.height, shape.width),
+        keep_float=(r".*\.(head|neck).*",),
+    )
+
+
+def _checkpoint_embedder(path: Path, models: Path | None, compute: Compute) -> Embedder:
+    info, model = read_checkpoint_info(path), checkpoint_model(path, models)
+    network = load_network(model, compute)
+    return NetworkEmbedder(network, model.shape[1:], model.key, info.threshold, info.trained_on)
+
+
+def _onnx_embedder(path: Path, compute: Compute) -> Embedder:
+    from stages.inference.openvino_backend import OpenVinoNetwork
+
+    network = OpenVinoNetwork(path, compute, IMAGENET_MEAN, IMAGENET_DEVIATION)
+    size = network.shape[1:] if min(network.shape[1:]) > 0 else (256, 128)
+    weights = path.with_suffix(".bin") if path.suffix.lower() == ".xml" else path
+    return NetworkEmbedder(network, size, f"onnx-{sha256(weights)[:16]}", _ONNX_THRESHOLD, {})

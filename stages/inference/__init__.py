@@ -1,0 +1,5 @@
+"""One interface to neural networks, with two back ends: OpenVINO on the CPU and PyTorch on CUDA."""
+
+from stages.inference.network import Compute, Network, TorchModel, load_network
+
+__all__ = ["Compute", "Network", "TorchModel", "load_network"]

@@ -1,0 +1,86 @@
+"""What a network is to the stages, and the choice of back end."""
+
+import shutil
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Protocol
+
+import numpy as np
+
+from stages.errors import InputError
+
+if TYPE_CHECKING:
+    import torch
+
+
+class Network(Protocol):
+    """Safe to call from many threads at once."""
+
+    precision: str
+
+    def __call__(self, images: np.ndarray, outputs: int | None = None) -> list[np.ndarray]:
+        """Runs N × H × W × 3 RGB uint8 images. Asking for only the first few `outputs` can save work."""
+        ...
+
+
+@dataclass(frozen=True)
+class Compute:
+    """Where networks run.
+
+    Attributes:
+        device: auto, cpu or cuda.
+        precision: auto, int8, bf16 or f32 on the CPU; auto, f16 or f32 on CUDA.
+        callers: how many threads will call a network at once. The cores are divided among them.
+    """
+
+    device: str = "auto"
+    precision: str = "auto"
+    callers: int = 1
+
+    def uses_cuda(self) -> bool:
+        # Importing PyTorch takes seconds, so a machine without NVIDIA's driver is spared it.
+        if self.device == "cpu" or (self.device == "auto" and not shutil.which("nvidia-smi")):
+            return False
+        import torch
+
+        if self.device == "cuda" and not torch.cuda.is_available():
+            raise InputError("The device is set to cuda, but PyTorch finds no CUDA GPU. Use auto or cpu.")
+        return torch.cuda.is_available()
+
+
+@dataclass(frozen=True)
+class TorchModel:
+    """How to make a network. With a warm cache on the CPU, neither function is called.
+
+    Attributes:
+        key: names the weights and everything done to them; the name of the converted copy.
+        build: gives a module from N × 3 × H × W floats in 0–255 to a tuple of tensors.
+        examples: typical input batches. The first is traced, and all of them set the int8 ranges.
+        shape: N, H and W, with -1 for those that vary.
+        keep_float: patterns for the layers that int8 would harm.
+    """
+
+    key: str
+    build: Callable[[], "torch.nn.Module"]
+    examples: Callable[[], Iterable[np.ndarray]]
+    shape: tuple[int, int, int]
+    keep_float: tuple[str, ...] = ()
+
+
+def load_network(model: TorchModel, compute: Compute) -> Network:
+    cuda = compute.uses_cuda()
+    allowed = ("auto", "f16", "f32") if cuda else ("auto", "int8", "bf16", "f32")
+    if compute.precision not in allowed:
+        raise InputError(
+            f"Precision {compute.precision} does not run on {'CUDA' if cuda else 'the CPU'}. "
+            f"Use one of {', '.join(allowed)}."
+        )
+    if cuda:
+        from stages.inference.torch_backend import TorchNetwork
+
+        return TorchNetwork(model.build(), "cuda", half=compute.precision != "f32")
+
+    from stages.inference.conversion import converted
+    from stages.inference.openvino_backend import OpenVinoNetwork
+
+    return OpenVinoNetwork(converted(model, int8=compute.precision in ("auto", "int8")), compute)
