@@ -6,53 +6,63 @@ import numpy as np
 
 from stages.gait.silhouettes import HEIGHT
 
-_SIGNAL_RATE = 25  # samples a second
-_SHORTEST_STEP, _LONGEST_STEP = 0.35, 0.8  # seconds
-_WEAKEST_PEAK = 0.3
+_RATE = 25  # samples a second
+_SHORTEST_CYCLE, _LONGEST_CYCLE = 0.8, 1.6  # seconds
+_LEAST_OVERLAP = 0.25  # seconds that must be seen twice
+_WEAKEST_PEAK = 0.25
 
 
 @dataclass(frozen=True)
 class Rhythm:
     """A run's first `frames` silhouettes hold `cycles` whole cycles of `period` seconds, two steps each.
 
-    `regularity` is the autocorrelation at one step. With no period, all frames are kept and the rest is 0.
+    With no period, all frames are kept and the rest is 0.
     """
 
     frames: int
     cycles: int = 0
     period: float = 0.0
-    regularity: float = 0.0
+
+    def phase_weights(self, times: np.ndarray) -> np.ndarray:
+        """One over the number of times that the run passes each frame's phase of the cycle."""
+        if not self.cycles:
+            return np.ones(len(times))
+        return 1 / ((times - times[0]) // self.period + (times[-1] - times) // self.period + 1)
 
 
 def find_rhythm(silhouettes: np.ndarray, times: np.ndarray) -> Rhythm:
-    """Reads the step from the area of the legs, which peaks whenever they are apart."""
-    area = silhouettes[:, HEIGHT // 2 :].sum(axis=(1, 2))
+    """Finds the lag at which the legs' pixels repeat.
+
+    The usual signal, the legs' area, shows each step from the side, but not from an oblique view.
+    """
     elapsed = times - times[0]
-    correlation = _autocorrelation(area, elapsed)
+    correlation = leg_autocorrelation(silhouettes, elapsed)
     before, here, after = correlation[:-2], correlation[1:-1], correlation[2:]
-    lags = np.arange(1, len(correlation) - 1) / _SIGNAL_RATE
-    plausible = (lags >= _SHORTEST_STEP) & (lags <= _LONGEST_STEP)
-    peaks = np.flatnonzero(plausible & (here > before) & (here >= after) & (here > _WEAKEST_PEAK))
+    lags = np.arange(1, len(correlation) - 1) / _RATE
+    is_peak = (here > before) & (here >= after) & (here > _WEAKEST_PEAK)
+    peaks = np.flatnonzero(is_peak & (lags >= _SHORTEST_CYCLE))
     if not len(peaks):
         return Rhythm(len(times))
-    peak = peaks[here[peaks].argmax()]
+    # From the side, three steps repeat as well as two, so shorter lags are preferred.
+    peak = peaks[(here[peaks] / lags[peaks]).argmax()]
     # A parabola through the peak places it between samples.
     shift = (before[peak] - after[peak]) / (2 * (before[peak] - 2 * here[peak] + after[peak]))
-    period = 2 * float(lags[peak] + shift / _SIGNAL_RATE)
+    period = float(lags[peak] + shift / _RATE)
     interval = elapsed[-1] / (len(times) - 1)
     cycles = int((elapsed[-1] + interval) / period)
-    if not cycles:
-        return Rhythm(len(times))
     frames = int(np.searchsorted(elapsed, cycles * period - interval / 2))
-    return Rhythm(frames, cycles, period, float(here[peak]))
+    return Rhythm(max(2, frames), cycles, period)
 
 
-def _autocorrelation(signal: np.ndarray, elapsed: np.ndarray) -> np.ndarray:
-    """Of the evenly resampled, detrended and smoothed signal; 1 at lag 0, or all 0 for a flat signal."""
-    grid = np.arange(0, elapsed[-1], 1 / _SIGNAL_RATE)
-    if len(grid) < _SHORTEST_STEP * _SIGNAL_RATE:
-        return np.zeros(len(grid))
-    even = np.interp(grid, elapsed, signal)
-    smooth = np.convolve(even - np.polyval(np.polyfit(grid, even, 1), grid), np.ones(3) / 3, "same")
-    products = np.correlate(smooth, smooth, "full")[len(smooth) - 1 :]
-    return products / max(products[0], 1e-3)
+def leg_autocorrelation(silhouettes: np.ndarray, elapsed: np.ndarray) -> np.ndarray:
+    """Of the lower halves less their mean, at 25 lags a second. It is 1 at lag 0 unless they are still."""
+    legs = silhouettes[:, HEIGHT // 2 :].reshape(len(silhouettes), -1)
+    legs = legs - legs.mean(axis=0)
+    frames = np.arange(len(elapsed))
+    positions = np.interp(np.arange(0, elapsed[-1], 1 / _RATE), elapsed, frames)
+    # Resampling is linear, so it can be done on the frames' products instead of on every pixel.
+    resample = np.maximum(0, 1 - np.abs(positions[:, None] - frames))
+    products = resample @ (legs @ legs.T) @ resample.T
+    longest = min(elapsed[-1] - _LEAST_OVERLAP, _LONGEST_CYCLE)
+    means = np.array([products.diagonal(lag).mean() for lag in range(max(1, int(longest * _RATE) + 1))])
+    return means / max(means[0], 1e-3)

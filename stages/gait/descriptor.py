@@ -1,12 +1,14 @@
 """One run of silhouettes as a vector, a picture, a view and a quality."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from stages.errors import InputError
 from stages.gait.cycles import Rhythm, find_rhythm
-from stages.gait.energy import active_energy, denoise, sobel_gradients
+from stages.gait.energy import active_energy, denoise, gait_energy
+from stages.gait.features import image_feature
 from stages.gait.method import DEFAULT_METHOD, GaitMethod
 from stages.gait.silhouettes import HEIGHT, WIDTH
 from stages.gait.view import Heading, estimate_heading
@@ -24,7 +26,7 @@ class Gait:
         energy: the energy image to show, 64 × 44 uint8.
         view: degrees; 0 is side-on, 90 towards the camera and -90 away. Left and right are alike.
         quality: from 0 to 1; low for a short, small, sparse, irregular or stationary run.
-        cycles: the whole gait cycles used, or 0 if no period was found and every frame was used.
+        cycles: the whole gait cycles in the run, or 0 if no period was found.
     """
 
     vector: np.ndarray
@@ -32,6 +34,39 @@ class Gait:
     view: float
     quality: float
     cycles: int
+
+
+@dataclass(frozen=True)
+class Run:
+    """What every method shares: silhouettes mirrored to one direction, and the motion measured on them."""
+
+    silhouettes: np.ndarray
+    times: np.ndarray
+    rhythm: Rhythm
+    view: float
+    quality: float
+
+    def describe(self, method: GaitMethod) -> Gait | None:
+        """Gives None if the method's part of the image is blank."""
+        vectors, pictures = zip(
+            *(image_feature(image, method) for image in self._images(method)), strict=True
+        )
+        vector = unit(np.concatenate(vectors))
+        if not vector.any():
+            return None
+        picture = np.maximum(pictures[0], 0) * (255 / max(pictures[0].max(), 1e-6))
+        return Gait(vector, picture.round().astype(np.uint8), self.view, self.quality, self.rhythm.cycles)
+
+    def _images(self, method: GaitMethod) -> Iterator[np.ndarray]:
+        used = slice(self.rhythm.frames if method.cycles == "cut" else None)
+        silhouettes, times = self.silhouettes[used], self.times[used]
+        weights = self.rhythm.phase_weights(times) if method.cycles == "weigh" else np.ones(len(times))
+        for kind in method.images:
+            if kind == "gei":
+                yield gait_energy(silhouettes, weights)
+            else:
+                image = active_energy(silhouettes, times, weights, method.lag, method.first_frame)
+                yield denoise(image, method.noise == "body") if method.noise else image
 
 
 def describe_gait(
@@ -44,6 +79,12 @@ def describe_gait(
         times: N rising times in seconds, which need not be evenly spaced.
         boxes: N × 4; left, top, right and bottom in pixels of the frame.
     """
+    run = measure_run(silhouettes, times, boxes)
+    return run.describe(method) if run else None
+
+
+def measure_run(silhouettes: np.ndarray, times: np.ndarray, boxes: np.ndarray) -> Run | None:
+    """The first half of `describe_gait`, for describing one run by several methods."""
     if len(silhouettes) < FEWEST_SILHOUETTES:
         return None
     silhouettes = np.asarray(silhouettes, np.float32)
@@ -53,13 +94,9 @@ def describe_gait(
         return None
     times = times - times[0]
     heading, rhythm = estimate_heading(times, boxes), find_rhythm(silhouettes, times)
-    used = silhouettes[: rhythm.frames, :, :: -1 if heading.needs_mirroring else 1]
-    image = np.hypot(*sobel_gradients(denoise(active_energy(used, times[: rhythm.frames], method.lag))))
-    image[8:40] *= method.mid_body_weight
-    vector = image.reshape(32, 2, 44).mean(axis=1).ravel()
-    picture = (image * (255 / max(image.max(), 1e-6))).round().astype(np.uint8)
-    quality = _quality(times, boxes, heading, rhythm)
-    return Gait(unit(vector - vector.mean()), picture, heading.view, quality, rhythm.cycles)
+    if heading.needs_mirroring:
+        silhouettes = np.ascontiguousarray(silhouettes[:, :, ::-1])
+    return Run(silhouettes, times, rhythm, heading.view, _quality(times, boxes, heading, rhythm))
 
 
 def _check_run(silhouettes: np.ndarray, times: np.ndarray, boxes: np.ndarray) -> None:
@@ -82,7 +119,7 @@ def _quality(times: np.ndarray, boxes: np.ndarray, heading: Heading, rhythm: Rhy
         np.interp((len(times) - 1) / times[-1], (3, 8), (0, 1)),  # silhouettes a second
         np.interp(np.median(boxes[:, 3] - boxes[:, 1]), (24, HEIGHT), (0, 1)),  # pixels
         np.interp(heading.speed, (0.1, 0.35), (0, 1)),  # body heights a second
-        # The legs' area hardly changes head-on, so a missing period counts only against side views.
+        # The legs' outline changes little head-on, so a missing period counts only against side views.
         1 if rhythm.cycles else np.interp(abs(heading.view), (30, 60), (0.4, 0.8)),
     )
     return float(np.prod(factors))

@@ -1,15 +1,14 @@
 """Energy images: a run of N × 64 × 44 silhouettes as one picture."""
 
-import cv2
 import numpy as np
 import pywt
 
 _WAVELET, _LEVELS, _BORDER = "db4", 2, "periodization"
 
 
-def gait_energy(silhouettes: np.ndarray) -> np.ndarray:
-    """The GEI (Han and Bhanu, 2006): the mean silhouette."""
-    return silhouettes.mean(axis=0)
+def gait_energy(silhouettes: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """The GEI: the weighted mean silhouette."""
+    return np.tensordot((weights / weights.sum()).astype(np.float32), silhouettes, 1)
 
 
 def frame_differences(silhouettes: np.ndarray, times: np.ndarray, lag: float | None) -> np.ndarray:
@@ -22,20 +21,20 @@ def frame_differences(silhouettes: np.ndarray, times: np.ndarray, lag: float | N
         return np.abs(np.diff(silhouettes, axis=0))
     first = min(int(np.searchsorted(times, times[0] + lag)), len(times) - 1)
     positions = np.interp(times[first:] - lag, times, np.arange(len(times)))
-    before = positions.astype(int)
+    before = np.minimum(positions.astype(int), len(times) - 2)
     share = (positions - before).astype(np.float32)[:, None, None]
     earlier = (1 - share) * silhouettes[before] + share * silhouettes[before + 1]
     return np.abs(silhouettes[first:] - earlier)
 
 
 def active_energy(
-    silhouettes: np.ndarray, times: np.ndarray, lag: float | None = None, first_frame: bool = True
+    silhouettes: np.ndarray, times: np.ndarray, weights: np.ndarray, lag: float | None, first_frame: bool
 ) -> np.ndarray:
-    """The AEI (Zhang, Zhao and Xiong, 2010): the mean difference, counting the first frame as one."""
+    """The AEI: the weighted mean difference. `first_frame` counts the whole first silhouette as one."""
     differences = frame_differences(silhouettes, times, lag)
     if first_frame:
-        return (silhouettes[0] + differences.sum(axis=0)) / (len(differences) + 1)
-    return differences.mean(axis=0)
+        differences = np.concatenate([silhouettes[:1], differences])
+    return gait_energy(differences, weights[-len(differences) :])
 
 
 def denoise(image: np.ndarray, noise_from_body: bool = False) -> np.ndarray:
@@ -59,11 +58,3 @@ def _shrink(band: np.ndarray, noise_variance: float) -> np.ndarray:
         return band
     threshold = np.sqrt(np.log(band.size / _LEVELS)) * noise_variance / spread
     return np.sign(band) * np.maximum(np.abs(band) - threshold, 0)
-
-
-def sobel_gradients(image: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The horizontal and the vertical derivative."""
-    return (
-        cv2.Sobel(image, cv2.CV_32F, 1, 0, borderType=cv2.BORDER_REPLICATE),
-        cv2.Sobel(image, cv2.CV_32F, 0, 1, borderType=cv2.BORDER_REPLICATE),
-    )
