@@ -1,15 +1,9 @@
-"""The record that every data set is read into, and the image files behind it."""
+"""The record that every data set is read into."""
 
-import re
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
-from PIL import Image, ImageOps
-
-from stages.errors import InputError
-
-IMAGE_SUFFIXES = frozenset({".bmp", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp"})
+from stages.files import IMAGE_SUFFIXES, image_files, natural_order, read_image, subfolders, visible_entries  # noqa
 
 
 @dataclass(frozen=True)
@@ -20,31 +14,3 @@ class Sample:
     person: str
     camera: str
     silhouettes: tuple[Path, ...] = ()
-
-
-def visible_entries(folder: Path) -> list[Path]:
-    """A folder's entries without hidden ones, with numbers in order: 2 before 10."""
-    entries = (entry for entry in folder.iterdir() if not entry.name.startswith((".", "__MACOSX", "@eaDir")))
-    return sorted(entries, key=natural_order)
-
-
-def natural_order(path: Path) -> list[str | int]:
-    return [int(part) if index % 2 else part for index, part in enumerate(re.split(r"(\d+)", str(path)))]
-
-
-def image_files(folder: Path) -> list[Path]:
-    return [entry for entry in visible_entries(folder) if entry.suffix.lower() in IMAGE_SUFFIXES]
-
-
-def subfolders(folder: Path) -> list[Path]:
-    return [entry for entry in visible_entries(folder) if entry.is_dir()]
-
-
-def read_image(path: Path, mode: str = "RGB") -> np.ndarray:
-    """The image as uint8, upright by its EXIF data. Mode "L" gives one grey channel."""
-    try:
-        with Image.open(path) as image:
-            return np.asarray(ImageOps.exif_transpose(image).convert(mode))
-    except (OSError, ImportError, Image.DecompressionBombError) as error:
-        # Ultralytics patches `Image.open` to raise ImportError for a format that it does not know.
-        raise InputError(f"Cannot read the image {path}: {error}") from error

@@ -11,7 +11,9 @@ def shift_and_flip(clip: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     centre = np.array([width - 1, height - 1]) / 2
     offset = centre * (1 - zoom) + rng.normal(0, (0.04 * width, 0.025 * height))
     matrix = np.column_stack([np.diag(zoom), offset])
-    return np.stack([cv2.warpAffine(f, matrix, (width, height), borderMode=cv2.BORDER_REPLICATE) for f in clip])
+    return np.stack(
+        [cv2.warpAffine(f, matrix, (width, height), borderMode=cv2.BORDER_REPLICATE) for f in clip]
+    )
 
 
 def vary_camera(clip: np.ndarray, rng: np.random.Generator) -> np.ndarray:

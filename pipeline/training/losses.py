@@ -1,4 +1,4 @@
-"""Paper A's two losses."""
+"""Paper A's two losses, and one that speeds up short runs."""
 
 import torch
 from torch import Tensor
@@ -23,3 +23,15 @@ def smoothed_cross_entropy(logits: Tensor, people: Tensor, possible: Tensor, smo
     log_chances = logits.masked_fill(~possible, -torch.inf).log_softmax(1).masked_fill(~possible, 0)
     uniform = -(log_chances.sum(1) / possible.sum(1)).mean()
     return (1 - smoothing) * functional.nll_loss(log_chances, people) + smoothing * uniform
+
+
+def in_batch_contrast(features: Tensor, people: Tensor, scale: float) -> Tensor:
+    """Each positive pair's cross-entropy against the anchor's negatives.
+
+    It learns from the first step, while the classifier has yet to meet most people.
+    """
+    logits = scale * features @ features.T
+    same = people[:, None] == people
+    negatives = logits.masked_fill(same, -1e4).logsumexp(1, keepdim=True)
+    positives = same & ~torch.eye(len(people), dtype=torch.bool, device=people.device)
+    return functional.softplus(negatives - logits)[positives].mean()

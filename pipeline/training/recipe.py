@@ -13,7 +13,7 @@ class Recipe:
         rank: of the change to the ImageNet weights; 0 trains in full.
         people, clips_per_person, frames_per_clip: P, K and T of a batch. Single images have T = 1.
         sources_per_batch: the data sets that share a batch. People are only told apart within their own set.
-        alpha, beta: weights of the triplet and cross-entropy losses.
+        alpha, beta, gamma: weights of the triplet, cross-entropy and in-batch contrast losses.
         theta: weight of gait in the fused feature, for tracklets with silhouettes.
         decay: "step" divides the rate by 10 halfway; "linear" warms up, holds and then falls to zero.
         freeze_early: leaves the layers up to the first stage as they are, which saves a fifth of the time.
@@ -29,6 +29,7 @@ class Recipe:
     sources_per_batch: int = 1
     alpha: float = 1.0
     beta: float = 1.0
+    gamma: float = 0.0
     theta: float = 0.5
     margin: float = 0.3
     smoothing: float = 0.1
@@ -46,7 +47,9 @@ PRESETS = {
         Architecture(height=128, width=64, stripes=4),
         rank=48,
         epochs=10,
-        people=16,
+        people=22,
+        clips_per_person=3,
+        gamma=1.0,
         sources_per_batch=2,
         learning_rate=1e-3,
         weight_decay=0,

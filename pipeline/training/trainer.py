@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from pipeline.training.batches import Batch, Batches
-from pipeline.training.losses import batch_hard_triplet, smoothed_cross_entropy
+from pipeline.training.losses import batch_hard_triplet, in_batch_contrast, smoothed_cross_entropy
 from pipeline.training.recipe import Recipe
 from stages.appearance.checkpoint import own_weights
 from stages.appearance.resnet50tp import ResNet50TP
@@ -75,7 +75,8 @@ class Trainer:
         triplet = batch_hard_triplet(fused, batch.people, sources == sources.T, recipe.margin)
         logits = _LOGIT_SCALE * fused @ self.classifier.T
         identity = smoothed_cross_entropy(logits, batch.people, sources == self.source_of, recipe.smoothing)
-        return recipe.alpha * triplet + recipe.beta * identity
+        contrast = in_batch_contrast(fused, batch.people, _LOGIT_SCALE)
+        return recipe.alpha * triplet + recipe.beta * identity + recipe.gamma * contrast
 
     @torch.no_grad()
     def _descend(self, factor: float) -> None:

@@ -18,9 +18,10 @@ class LowRankChange(nn.Module):
 
     def forward(self, weight: Tensor) -> Tensor:
         # Channels come last in `down`, as in the memory layout that convolutions are fastest with.
-        outputs, inputs, height, width = weight.shape
-        change = ((self.scale * self.up) @ self.down).view(outputs, height, width, inputs)
-        return weight + change.permute(0, 3, 1, 2)
+        rows = weight.permute(0, 2, 3, 1)
+        return (
+            torch.addmm(rows.flatten(1), self.scale * self.up, self.down).view(rows.shape).permute(0, 3, 1, 2)
+        )
 
 
 def add_low_rank_changes(network: nn.Module, rank: int) -> None:

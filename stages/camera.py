@@ -1,0 +1,225 @@
+"""All the stages of one camera: frames in, sightings out."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from stages.appearance.embedders import Embedder
+from stages.boxes import covered, window
+from stages.detection.attention import Attention
+from stages.detection.detections import Detections, Detector
+from stages.reading.frame import Frame
+from stages.records import Shot, Sighting, Trail
+from stages.silhouettes import Background
+from stages.tracking import quality, walk
+from stages.tracking.buffer import Crop, TrackBuffer, as_jpeg
+from stages.tracking.tracker import Track, Tracker
+
+# Seconds between looks while nothing needs the detector's full rate.
+_CALM_SECONDS = 0.2
+# Frames further apart than this have nothing in common.
+_BREAK_SECONDS = 3.0
+_WALKING_SPEED = 0.1
+_CONFUSING_OVERLAP = 0.3
+_CONFUSING_GAP_SECONDS = 0.5
+_SWAP_MARGIN = 0.03
+
+
+@dataclass
+class Findings:
+    """New revisions, and the trails of the sightings that have ended."""
+
+    sightings: list[Sighting] = field(default_factory=list)
+    trails: list[Trail] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class CameraOptions:
+    """Attributes:
+    id_prefix: makes this run's sighting ids unique within a gallery.
+    timed: the frames' times are true times, comparable with other cameras'.
+    every_frame: runs the detector on the whole of every frame.
+    """
+
+    name: str
+    id_prefix: str
+    timed: bool = True
+    gait: bool = True
+    every_frame: bool = False
+    keep_trails: bool = False
+
+
+class CameraStages:
+    """`counts` tells what was tracked and what was skipped. `in_view` has the latest box of each sighting."""
+
+    def __init__(self, options: CameraOptions, detector: Detector, embedder: Embedder) -> None:
+        self._options, self._detector, self._embedder = options, detector, embedder
+        self.counts: Counter[str] = Counter()
+        self.in_view: dict[str, np.ndarray] = {}
+        self._tracker = Tracker(detector.habits.sure)
+        self._buffers: dict[Track, TrackBuffer] = {}
+        self._shape: tuple[int, int] | None = None
+        self._time = self._looked_at = -np.inf
+        self._hurry = False
+        self._ids = 0
+
+    def process(self, frame: Frame) -> Findings:
+        step, self._time = frame.time - self._time, frame.time
+        interval = (
+            self._detector.habits.interval
+            if self._hurry
+            else max(_CALM_SECONDS, self._detector.habits.interval)
+        )
+        # Of the frames around the due time, the nearest.
+        if frame.time - self._looked_at + 0.45 * step < interval and not self._options.every_frame:
+            return Findings()
+        self._looked_at, findings = frame.time, Findings()
+        if frame.shape != self._shape or step > _BREAK_SECONDS:
+            findings = self.finish()
+            self._shape, self._background = frame.shape, Background(frame.shape)
+            self._attention = Attention(self._detector, frame, self._options.every_frame)
+
+        tracks, expected = self._tracker.tracks, self._tracker.predict(frame.time)
+        restless = np.array([not track.standing or track.missed_since is not None for track in tracks], bool)
+        walking = {track for track in tracks if self._wants_gait(track)}
+        look = self._attention.look(frame, expected, restless, masks=bool(walking))
+        if look is None:
+            self._hurry = False
+            return findings
+        self.counts["looks"] += 1
+        self.counts["detections"] += int((look.detections.scores >= self._detector.habits.sure).sum())
+        tracks = list(tracks)
+        update = self._tracker.update(look.detections, look.seen, frame.image)
+        for track in update.ended:
+            self._close(self._buffers.pop(track), findings)
+        detected = {track for track, _ in update.matched}
+        unseen = {
+            t: box
+            for t, box in zip(tracks, expected, strict=True)
+            if t in self._buffers and t not in detected
+        }
+        people = look.detections.take(np.array([index for _, index in update.matched], int))
+        if self._options.gait:
+            if self._attention.motion.upheaval:
+                self._background = Background(frame.shape)
+            everyone = np.concatenate([look.detections.boxes, expected])
+            self._background.refresh(frame.image, frame.time, everyone, self._attention.motion.moving)
+        self._gather(frame, [track for track, _ in update.matched], people, unseen, walking, findings)
+        self._hurry = any(self._needs_full_rate(track) for track in self._tracker.tracks)
+        return findings
+
+    def finish(self) -> Findings:
+        """Ends every open track."""
+        findings = Findings()
+        for buffer in self._buffers.values():
+            self._close(buffer, findings)
+        self._tracker, self._buffers, self.in_view = Tracker(self._detector.habits.sure), {}, {}
+        return findings
+
+    def _wants_gait(self, track: Track) -> bool:
+        buffer = self._buffers[track]
+        fit = (
+            track.size[1] >= walk.SMALLEST_HEIGHT
+            and track.speed >= _WALKING_SPEED
+            and track.missed_since is None
+        )
+        return self._options.gait and fit and buffer.walk.wants_more and buffer.confused_at is None
+
+    def _needs_full_rate(self, track: Track) -> bool:
+        crossing = self._buffers[track].confused_at == self._time and not track.standing
+        return track.hits < 3 or crossing or self._wants_gait(track)
+
+    def _gather(
+        self,
+        frame: Frame,
+        tracks: list[Track],
+        people: Detections,
+        unseen: dict[Track, np.ndarray],
+        walking: set[Track],
+        findings: Findings,
+    ) -> None:
+        """Adds what this frame shows of each detected track to its buffer."""
+        for track in tracks:
+            if track not in self._buffers:
+                options = self._options
+                self._buffers[track] = TrackBuffer(
+                    self._new_id(), options.name, options.timed, frame.time, options.keep_trails
+                )
+        others = np.array([*unseen.values()], np.float32).reshape(-1, 4)
+        hidden = quality.hidden_shares(people.boxes, others)
+        sure = people.scores >= self._detector.habits.sure
+        qualities = quality.crop_qualities(people.boxes, sure, hidden, frame.shape) * (not frame.smeared)
+        overlaps = covered(people.boxes, np.concatenate([people.boxes, others]))
+        source_boxes, shots = frame.to_source(people.boxes), {}
+        buffers = [self._buffers[track] for track in (*tracks, *unseen)]
+        for index, track in enumerate(tracks):
+            buffer, box, fitness = buffers[index], people.boxes[index], float(qualities[index])
+            near = {buffers[i] for i in np.flatnonzero(overlaps[index] > _CONFUSING_OVERLAP)} - {buffer}
+            if near or (frame.time - buffer.end > _CONFUSING_GAP_SECONDS and not track.standing):
+                buffer.confused_at = frame.time
+                buffer.confused_with |= near
+            buffer.alongside.update(
+                other.id for other in buffers[: len(tracks)] if other is not buffer and other not in near
+            )
+            buffer.observe(frame.time, frame.number, source_boxes[index], fitness)
+            if track in walking and fitness >= quality.CLEAN:
+                mask = people.masks[index] if people.masks else None
+                buffer.walk.add(self._background.silhouette(frame.image, box, mask), frame.time, box)
+            if track.confirmed and buffer.wants_shot(frame.time, fitness, track.standing):
+                shot = Shot(frame.time, frame.number, tuple(source_boxes[index].tolist()), fitness)
+                shots[track] = shot, frame.image[window(box, frame.shape)]
+
+        vectors = self._embedder([pixels for _, pixels in shots.values()])
+        self.counts["crops"] += len(shots)
+        for (track, (shot, pixels)), vector in zip(shots.items(), vectors, strict=True):
+            self._add_crop(track, Crop(shot, vector, as_jpeg(pixels)), findings)
+        findings.sightings += filter(None, (self._buffers[track].revise(final=False) for track in tracks))
+        standing = [
+            (track, frame.to_source(box)) for track, box in unseen.items() if track.missed_since is None
+        ]
+        self.in_view = {
+            self._buffers[t].id: box for t, box in (*zip(tracks, source_boxes, strict=True), *standing)
+        }
+
+    def _add_crop(self, track: Track, crop: Crop, findings: Findings) -> None:
+        """The first clean crop after a confusion shows whether the track kept its person."""
+        buffer = self._buffers[track]
+        if buffer.confused_at is not None and crop.shot.quality >= quality.CLEAN:
+            confused_at, rivals = buffer.confused_at, buffer.confused_with
+            buffer.confused_at, buffer.confused_with = None, set()
+            if buffer.crops and self._is_someone_else(crop.vector, buffer, rivals):
+                self._buffers[track] = buffer.split(self._new_id(), confused_at)
+                self.counts["split_tracks"] += 1
+                self._close(buffer, findings)
+        self._buffers[track].add_crop(crop)
+
+    def _is_someone_else(self, vector: np.ndarray, buffer: TrackBuffer, rivals: set[TrackBuffer]) -> bool:
+        best_rival = max(
+            (vector @ rival.appearance - _SWAP_MARGIN for rival in rivals if rival.crops), default=-1
+        )
+        return bool(vector @ buffer.appearance < max(best_rival, self._embedder.threshold))
+
+    def _new_id(self) -> str:
+        self._ids += 1
+        return f"{self._options.id_prefix}-{self._ids}"
+
+    def _close(self, buffer: TrackBuffer, findings: Findings) -> None:
+        buffer.confused_with = set()
+        sighting = buffer.revise(final=True)
+        if sighting is None:
+            self.counts[_reason_skipped(buffer)] += 1
+            return
+        self.counts["tracks"] += 1
+        self.counts["tracks_with_gait"] += sighting.gait is not None
+        findings.sightings.append(sighting)
+        if self._options.keep_trails:
+            findings.trails.append(buffer.trail())
+
+
+def _reason_skipped(buffer: TrackBuffer) -> str:
+    if buffer.tallest < quality.SMALLEST_HEIGHT:
+        return "too_small"
+    if buffer.end - buffer.start < 1.0:
+        return "too_brief"
+    return "never_moved" if buffer.crops else "never_clear"

@@ -1,0 +1,97 @@
+"""Where in one camera's frame the detector should look: at known people, at new motion, and now and then everywhere."""
+
+from collections import deque
+from dataclasses import dataclass
+
+import numpy as np
+
+from stages.boxes import NO_BOXES, centres, covered, from_centres, grown, sizes
+from stages.detection.detections import Detections, Detector
+from stages.detection.motion import Motion
+from stages.detection.packing import Layout, detect, pack, whole_frame
+from stages.reading.frame import Frame
+
+# Whole looks find people who stand still. Nobody arrives without motion, so a still scene needs few.
+_WHOLE_LOOK_SECONDS = 3.0
+_STILL_WHOLE_LOOK_SECONDS = 60.0
+_SEARCH_SECONDS = 0.19
+_LARGEST_SCALE = 1.3
+# Room around a person for the error of the prediction, and for context.
+_MARGINS = 0.3, 0.16
+
+
+@dataclass(frozen=True)
+class Look:
+    """`seen` marks the expected boxes that lay in what was looked at."""
+
+    detections: Detections
+    seen: np.ndarray
+
+
+class Attention:
+    """With `everything`, each frame is looked at whole, which is the reference for the short cuts."""
+
+    def __init__(self, detector: Detector, first: Frame, everything: bool = False) -> None:
+        self._detector, self._habits, self._everything = detector, detector.habits, everything
+        self.motion = Motion(first.thumbnail, first.shape, first.time)
+        # A crop keeps the scale that its whole frame would have, unless that leaves it very small.
+        side = max(self._habits.side / first.magnification, self._habits.side / 2)
+        self._whole = whole_frame(first.shape, side / max(first.shape), self._habits)
+        self._whole_scale = side / max(first.shape)
+        self._whole_time = self._search_time = self._motion_time = -np.inf
+        self._cut = NO_BOXES
+        self._heights: deque[float] = deque([first.shape[0] / 6], maxlen=25)
+
+    def look(self, frame: Frame, expected: np.ndarray, restless: np.ndarray, masks: bool) -> Look | None:
+        """Runs the detector if there is reason to.
+
+        Args:
+            expected: where known people should be.
+            restless: which of them to look at even if nothing moves there.
+        """
+        self.motion.update(frame.thumbnail, frame.time)
+        if self.motion.any:
+            self._motion_time = frame.time
+        due = restless | np.array([self.motion.within(box) for box in expected], bool)
+        searching = frame.time - self._search_time >= _SEARCH_SECONDS
+        layout = self._layout(frame, expected, due, searching)
+        if layout is None:
+            return None
+        found, cut = detect(self._detector, frame.image, layout, masks)
+        sure = found.boxes[found.scores >= self._habits.sure]
+        self._heights.extend(sizes(sure)[:, 1].tolist())
+        cut_boxes = cut.boxes[cut.scores >= self._habits.sure]
+        known = np.concatenate([found.boxes, expected])
+        self._cut = cut_boxes[covered(cut_boxes, known).max(axis=1, initial=0) < 0.5]
+        if searching:
+            self._search_time = frame.time
+            self.motion.looked_in_vain(grown(np.concatenate([known, cut_boxes]), *_MARGINS))
+        if layout is self._whole:
+            self._whole_time = frame.time
+        return Look(found, due | (layout is self._whole))
+
+    def _layout(self, frame: Frame, expected: np.ndarray, due: np.ndarray, searching: bool) -> Layout | None:
+        stirred = self._motion_time > self._whole_time or len(expected)
+        overdue = frame.time - self._whole_time >= (
+            _WHOLE_LOOK_SECONDS if stirred else _STILL_WHOLE_LOOK_SECONDS
+        )
+        if self._everything or overdue or self.motion.upheaval:
+            return self._whole
+        blobs = self.motion.blobs(grown(expected, *_MARGINS)) if searching else NO_BOXES
+        people = np.concatenate([expected[due], self._as_people(np.concatenate([blobs, self._cut]))])
+        if not len(people):
+            return None
+        if self._habits.person_height is None or len(people) > 40:
+            return self._whole
+        scales = np.minimum(self._habits.person_height / sizes(people)[:, 1], _LARGEST_SCALE)
+        # A blob may be a crowd rather than one large person.
+        guessed = slice(np.count_nonzero(due), None)
+        scales[guessed] = np.maximum(scales[guessed], min(self._whole_scale, 1.0))
+        layout = pack(grown(people, *_MARGINS), scales, frame.shape)
+        cheaper = layout.height * layout.width < self._whole.height * self._whole.width
+        return layout if cheaper else self._whole
+
+    def _as_people(self, parts: np.ndarray) -> np.ndarray:
+        """Boxes large enough for the people that these may be parts of."""
+        usual = float(np.median(self._heights)) if len(parts) else 0.0
+        return from_centres(np.column_stack([centres(parts), np.maximum(sizes(parts), (0.3 * usual, usual))]))

@@ -1,0 +1,163 @@
+"""Ultralytics segmentation models. Ultralytics loads them; the frames take a shorter way."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+import yaml
+
+from stages.boxes import from_centres
+from stages.cache import sha256
+from stages.detection.detections import Detections, Detector, Habits, Mask, distinct
+from stages.errors import InputError
+from stages.inference import Compute, Network, TorchModel, load_network
+from stages.inference.examples import example_scenes
+
+if TYPE_CHECKING:
+    import torch
+    import ultralytics
+
+_LOWEST_SCORE = 0.1
+_SURE = 0.4
+_SAME_PERSON_IOU = 0.6
+_PERSON_HEIGHT = 80
+_SIDE = 640
+# The end of the head mixes pixel coordinates with scores, which no single int8 range can hold.
+_HEAD_ARITHMETIC = (r".*model\.2[23]/.*", r".*model\.2[23]\.dfl.*")
+
+
+class YoloDetector:
+    def __init__(self, name: str, network: Network, habits: Habits, person: int = 0) -> None:
+        self.name, self.habits, self._network, self._person = name, habits, network, person
+        height, width = habits.canvas or (64, 64)
+        probe = network(np.zeros((1, height, width, 3), np.uint8))
+        if len(probe) != 2 or probe[1].ndim != 4:
+            raise InputError(f"{name} is not a segmentation model. Use one such as yolo11n-seg.")
+        self._mask_weights = probe[1].shape[1]
+
+    def __call__(self, image: np.ndarray, masks: bool) -> Detections:
+        outputs = self._network(image[None], 2 if masks else 1)
+        boxes, scores, weights = self._candidates(outputs[0][0], image.shape)
+        kept = distinct(boxes, scores, _SAME_PERSON_IOU)
+        if not masks:
+            return Detections(boxes[kept], scores[kept])
+        basis = outputs[1][0]
+        scale = np.array(basis.shape[:0:-1]) / image.shape[1::-1]
+        return Detections(
+            boxes[kept], scores[kept], tuple(Mask(w, basis, scale, np.zeros(2)) for w in weights[kept])
+        )
+
+    def _candidates(
+        self, table: np.ndarray, shape: tuple[int, ...]
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        anchors = sum((shape[0] // stride) * (shape[1] // stride) for stride in (8, 16, 32))
+        if table.shape[1] >= anchors:
+            # A column for each anchor: centre, size, class scores, mask weights.
+            rows = table[:, table[4 + self._person] > _LOWEST_SCORE].T
+            return from_centres(rows[:, :4]), rows[:, 4 + self._person], rows[:, -self._mask_weights :]
+        # End-to-end models give a row for each object: box, score, class, mask weights.
+        rows = table[(table[:, 4] > _LOWEST_SCORE) & (table[:, 5] == self._person)]
+        return rows[:, :4], rows[:, 4], rows[:, 6:]
+
+
+class PredictDetector:
+    """Exports that only Ultralytics' own predictor can run, such as TensorRT and TorchScript."""
+
+    def __init__(self, path: Path, compute: Compute) -> None:
+        import threading
+
+        self.name, self.habits = path.name, Habits(_SIDE, _SURE, None)
+        self._model, self._lock = _open(path), threading.Lock()
+        self._options = {
+            "device": 0 if compute.uses_cuda() else "cpu",
+            "conf": _LOWEST_SCORE,
+            "iou": _SAME_PERSON_IOU,
+        }
+        self._person = _person_class(self._model.names, path)
+
+    def __call__(self, image: np.ndarray, masks: bool) -> Detections:
+        with self._lock:
+            found = self._model.predict(
+                image[..., ::-1], classes=[self._person], retina_masks=True, verbose=False, **self._options
+            )[0].cpu()
+        planes = found.masks.data.numpy() if masks and found.masks is not None else ()
+        return Detections(
+            found.boxes.xyxy.numpy(),
+            found.boxes.conf.numpy(),
+            tuple(
+                Mask(np.ones(1, np.float32), p[None] - np.float32(0.5), np.ones(2), np.zeros(2))
+                for p in planes
+            ),
+        )
+
+
+def load_yolo(path: Path, compute: Compute) -> Detector:
+    """From a .pt file or any export of one."""
+    if path.suffix == ".pt":
+        network = load_network(yolo_model(path), compute)
+        # A GPU gains more from batching equal frames than from smaller, unequal inputs.
+        return YoloDetector(
+            path.name, network, Habits(_SIDE, _SURE, None if compute.uses_cuda() else _PERSON_HEIGHT)
+        )
+    graph = path if path.suffix in (".onnx", ".xml") else next(path.glob("*.xml"), None)
+    if graph is None:
+        return PredictDetector(path, compute)
+
+    from stages.inference.openvino_backend import OpenVinoNetwork
+
+    export = OpenVinoNetwork(graph, compute, deviation=(255, 255, 255))
+    about = graph.with_name("metadata.yaml")
+    person = _person_class(yaml.safe_load(about.read_bytes())["names"], path) if about.is_file() else 0
+    _, height, width = export.shape
+    habits = (
+        Habits(_SIDE, _SURE, _PERSON_HEIGHT)
+        if height < 0
+        else Habits(max(height, width), _SURE, None, (height, width))
+    )
+    return YoloDetector(path.name, export, habits, person)
+
+
+def yolo_model(path: Path) -> TorchModel:
+    return TorchModel(
+        f"{path.stem}-{sha256(path)[:16]}",
+        lambda: _person_only(path),
+        lambda: example_scenes(24, 320, 384),
+        (1, -1, -1),
+        _HEAD_ARITHMETIC,
+    )
+
+
+def _open(path: Path) -> "ultralytics.YOLO":
+    import ultralytics
+
+    try:
+        return ultralytics.YOLO(path, task="segment")
+    except Exception as error:  # unpickling and every export's run-time raise their own kinds
+        raise InputError(f"Ultralytics cannot load {path}: {error}") from error
+
+
+def _person_class(names: dict[int, str], path: Path) -> int:
+    people = [index for index, name in names.items() if name.lower() in ("person", "pedestrian")]
+    if not people and len(names) > 1:
+        raise InputError(f"{path} has no class named 'person'.")
+    return people[0] if people else 0
+
+
+def _person_only(path: Path) -> "torch.nn.Module":
+    import torch
+
+    from stages.inference.standardise import Standardised
+
+    loaded = _open(path)
+    if loaded.task != "segment":
+        raise InputError(f"{path.name} is not a segmentation model. Use one such as yolo11n-seg.")
+    network, person = loaded.model.float().eval().fuse(verbose=False), _person_class(loaded.names, path)
+    head = network.model[-1]
+    for scorer in (*(head.cv3 or ()), *getattr(head, "one2one_cv3", ())):
+        last = scorer[-1]
+        last.weight, last.bias = (
+            torch.nn.Parameter(p[person : person + 1].clone()) for p in (last.weight, last.bias)
+        )
+        last.out_channels = 1
+    head.nc, head.export, head.dynamic, head.format = 1, True, True, "openvino"
+    return Standardised(network, (0, 0, 0), (255, 255, 255), tuple)

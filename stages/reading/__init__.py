@@ -1,0 +1,1 @@
+"""Readers: recordings and live cameras in, timed frames out."""

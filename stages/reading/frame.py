@@ -1,0 +1,114 @@
+"""A decoded frame, whose pixels are converted only when a stage asks for them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import av
+import cv2
+import numpy as np
+from av.video.reformatter import VideoReformatter
+
+from stages.boxes import window
+
+Polygon = tuple[tuple[float, float], ...]
+THUMBNAIL_SIDE = 192
+
+
+class View:
+    """What one camera shows of its source. The crop and the masks are fractions of the whole upright frame."""
+
+    def __init__(
+        self, crop: tuple[float, float, float, float] = (0, 0, 1, 1), privacy_masks: tuple[Polygon, ...] = ()
+    ) -> None:
+        self.crop, self.privacy_masks = np.array(crop, float), privacy_masks
+        # A converter sets itself up again whenever its format changes, so each format has its own.
+        self.converters = {"rgb24": VideoReformatter(), "gray": VideoReformatter()}
+
+    def window(self, shape: tuple[int, ...]) -> tuple[slice, slice]:
+        return window(self.crop * np.tile(shape[1::-1], 2), shape)
+
+    def apply(self, pixels: np.ndarray) -> np.ndarray:
+        if self.privacy_masks:
+            # The decoder may still need the original as a reference.
+            pixels = pixels.copy()
+            for polygon in self.privacy_masks:
+                cv2.fillPoly(pixels, [np.rint(np.array(polygon) * pixels.shape[1::-1]).astype(np.int32)], 0)
+        return pixels[self.window(pixels.shape)]
+
+
+@dataclass(eq=False)
+class Frame:
+    """Attributes:
+    number: counts the source's frames from 1.
+    time: seconds since 1970 in UTC.
+    pixel_aspect: the width of a stored pixel over its height.
+    smeared: decoded from damaged data, so unfit to enrol.
+    """
+
+    number: int
+    time: float
+    decoded: av.VideoFrame
+    view: View
+    pixel_aspect: float = 1.0
+    smeared: bool = False
+
+    @classmethod
+    def from_array(cls, number: int, time: float, rgb: np.ndarray, view: View | None = None) -> "Frame":
+        return cls(
+            number, time, av.VideoFrame.from_ndarray(np.ascontiguousarray(rgb), "rgb24"), view or View()
+        )
+
+    @cached_property
+    def image(self) -> np.ndarray:
+        """RGB, upright, with square pixels, masked and cropped."""
+        return self._render("rgb24", 1)
+
+    @cached_property
+    def thumbnail(self) -> np.ndarray:
+        """`image` in grey and small."""
+        return self._render("gray", min(1.0, THUMBNAIL_SIDE / max(self.shape)))
+
+    @cached_property
+    def shape(self) -> tuple[int, int]:
+        """The height and width of `image`."""
+        rows, columns = self.view.window(self._whole_shape)
+        return rows.stop - rows.start, columns.stop - columns.start
+
+    @property
+    def magnification(self) -> float:
+        """The long side of the whole frame over that of `image`."""
+        return max(self._whole_shape) / max(self.shape)
+
+    def to_source(self, boxes: np.ndarray) -> np.ndarray:
+        """Boxes in `image` as boxes in the upright, uncropped frame's own pixels."""
+        rows, columns = self.view.window(self._whole_shape)
+        return (boxes + np.array([columns.start, rows.start] * 2, np.float32)) / self._stretch
+
+    def from_source(self, boxes: np.ndarray) -> np.ndarray:
+        return (boxes - self.to_source(np.zeros(4, np.float32))) * self._stretch
+
+    @cached_property
+    def _quarter_turns(self) -> int:
+        return round(self.decoded.rotation / 90) % 4
+
+    @cached_property
+    def _stretch(self) -> np.ndarray:
+        return np.tile(np.roll(np.array([self.pixel_aspect, 1], np.float32), self._quarter_turns), 2)
+
+    @cached_property
+    def _stored_shape(self) -> tuple[int, int]:
+        return self.decoded.height, round(self.decoded.width * self.pixel_aspect)
+
+    @cached_property
+    def _whole_shape(self) -> tuple[int, int]:
+        return self._stored_shape[::-1] if self._quarter_turns % 2 else self._stored_shape
+
+    def _render(self, pixel_format: str, scale: float) -> np.ndarray:
+        height, width = (max(2, round(side * scale)) for side in self._stored_shape)
+        converted = self.view.converters[pixel_format].reformat(
+            self.decoded, width, height, pixel_format, interpolation="AREA" if scale < 1 else None, threads=1
+        )
+        pixels = converted.to_ndarray()
+        if self._quarter_turns:
+            pixels = np.ascontiguousarray(np.rot90(pixels, self._quarter_turns))
+        return self.view.apply(pixels)

@@ -1,0 +1,69 @@
+"""The records that pass between stages. Times are seconds since 1970 in UTC."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from stages.gait import Gait
+from stages.vectors import unit
+
+Box = tuple[float, float, float, float]
+
+
+@dataclass(frozen=True)
+class Shot:
+    """One crop of a track. The frame counts from 1, and the box is in pixels of the uncropped frame."""
+
+    time: float
+    frame: int
+    box: Box
+    quality: float
+
+
+@dataclass(frozen=True, eq=False)
+class Sighting:
+    """The evidence from one track. A later revision replaces an earlier one of the same id.
+
+    Attributes:
+        final: the track has ended, so no revision follows.
+        timed: the camera's clock is known, so times can be compared with other cameras'.
+        vectors, pictures: the raw appearance vector and the JPEG of each shot.
+        alongside: sightings seen in the same frame, which are therefore other people.
+    """
+
+    id: str
+    revision: int
+    camera: str
+    start: float
+    end: float
+    final: bool
+    timed: bool
+    shots: tuple[Shot, ...]
+    vectors: np.ndarray
+    pictures: tuple[bytes, ...]
+    gait: Gait | None = None
+    alongside: frozenset[str] = frozenset()
+
+    @cached_property
+    def appearance(self) -> np.ndarray:
+        """Temporal pooling: the mean of the shots' vectors by quality, at unit length."""
+        return unit(np.array([shot.quality for shot in self.shots], np.float32) @ self.vectors)
+
+    @property
+    def best(self) -> int:
+        """The index of the shot to show. Of equally clean ones, the largest."""
+        return max(range(len(self.shots)), key=lambda i: (self.shots[i].quality, _height(self.shots[i].box)))
+
+
+def _height(box: Box) -> float:
+    return box[3] - box[1]
+
+
+@dataclass(frozen=True, eq=False)
+class Trail:
+    """Where a finished sighting was detected: N frame numbers, and N boxes in the uncropped frame."""
+
+    sighting: str
+    frames: np.ndarray
+    boxes: np.ndarray

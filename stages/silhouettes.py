@@ -1,0 +1,80 @@
+"""Outlines of people, from the difference to the background and the detector's mask.
+
+A detector's mask is a quarter of its input's resolution, at which a small person's legs fuse. The
+difference is sharp, but takes in shadows and misses clothes of the ground's colour. Each mends the other.
+"""
+
+import cv2
+import numpy as np
+
+from stages.boxes import grown, window
+from stages.detection.detections import Mask
+
+_REFRESH_SECONDS = 0.6
+_LEAST_DIFFERENCE = 16
+_LEAST_KNOWN = 0.9
+# The share of its box that a walking person fills.
+_PLAUSIBLE_FILL = 0.18, 0.85
+_SMALL = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
+
+
+class Background:
+    """Each pixel as it last was without a person or motion on it."""
+
+    def __init__(self, shape: tuple[int, int]) -> None:
+        self._pixels = np.zeros((*shape, 3), np.uint8)
+        self._known = np.zeros(shape, np.uint8)
+        self._time = -np.inf
+
+    def refresh(self, image: np.ndarray, time: float, people: np.ndarray, moving: np.ndarray) -> None:
+        """`moving` is a 0/1 map of the frame at any size."""
+        if time - self._time < _REFRESH_SECONDS:
+            return
+        self._time = time
+        free = cv2.resize(1 - cv2.dilate(moving, _SMALL), image.shape[1::-1], interpolation=cv2.INTER_NEAREST)
+        for box in grown(people, 0.12, 0.08):
+            free[window(box, image.shape)] = 0
+        cv2.copyTo(image, free, self._pixels)
+        self._known |= free
+
+    def silhouette(self, image: np.ndarray, box: np.ndarray, mask: Mask | None) -> np.ndarray | None:
+        """The person in the box as a bool array, or None if no believable outline can be had."""
+        area = window(grown(box, 0.04, 0.02), image.shape)
+        rough = mask.over(*area) if mask else None
+        if self._known[area].mean() >= _LEAST_KNOWN:
+            sharp = _difference(image[area], self._pixels[area])
+            outline = _one_body(sharp if rough is None else _combined(sharp, rough))
+            if _PLAUSIBLE_FILL[0] < outline.mean() < _PLAUSIBLE_FILL[1] and outline.any(axis=1).mean() > 0.8:
+                return outline
+        return None if rough is None else rough.view(bool)
+
+
+def _difference(pixels: np.ndarray, background: np.ndarray) -> np.ndarray:
+    red, green, blue = cv2.split(cv2.absdiff(pixels, background))
+    difference = cv2.max(cv2.max(red, green), blue)
+    # Otsu's level parts the person from their shadow; a little under it keeps paler clothes.
+    level = cv2.threshold(difference, 0, 1, cv2.THRESH_OTSU)[0]
+    return cv2.threshold(difference, max(_LEAST_DIFFERENCE, 0.65 * level), 1, cv2.THRESH_BINARY)[1]
+
+
+def _combined(sharp: np.ndarray, rough: np.ndarray) -> np.ndarray:
+    """The mask bounds the outline and fills the trunk. The legs, where it is poor, are the difference's."""
+    reach = max(1, round(len(rough) / 30))
+    outline = sharp & cv2.dilate(rough, None, iterations=reach)
+    hips = round(0.58 * len(rough))
+    # Trousers of the ground's colour leave no difference to go by.
+    legs_show = cv2.countNonZero(outline[hips:]) > 0.45 * cv2.countNonZero(rough[hips:])
+    filled = slice(0, hips if legs_show else None)
+    outline[filled] |= cv2.erode(rough, _SMALL, iterations=max(1, reach // 2))[filled]
+    return outline
+
+
+def _one_body(outline: np.ndarray) -> np.ndarray:
+    """Closes small gaps and drops specks."""
+    outline = cv2.morphologyEx(
+        outline, cv2.MORPH_CLOSE, np.ones((max(3, len(outline) // 24) | 1, 1), np.uint8)
+    )
+    _, labels, stats, _ = cv2.connectedComponentsWithStats(cv2.medianBlur(outline, 3))
+    pixels = stats[:, cv2.CC_STAT_AREA]
+    pixels[0] = 0
+    return (pixels > 0.06 * pixels.max())[labels]

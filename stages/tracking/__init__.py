@@ -1,0 +1,1 @@
+"""Following people within one camera, and gathering the evidence from each track."""

@@ -1,0 +1,34 @@
+"""How fit each detection is to be enrolled."""
+
+import numpy as np
+
+from stages.boxes import covered, insets, sizes
+
+SMALLEST_HEIGHT = 32
+CLEAN = 0.7
+
+
+def hidden_shares(boxes: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """How much of each box shows someone else. `others` are further people, expected but not detected."""
+    everyone = np.concatenate([boxes, others])
+    shares = covered(boxes, everyone)
+    np.fill_diagonal(shares, 0)
+    # Feet lower in the picture are nearer the camera. Someone behind hides nothing, but is in the crop.
+    behind = everyone[:, 3] < (boxes[:, 3] - 0.08 * sizes(boxes)[:, 1])[:, None]
+    return np.minimum(1, (shares * np.where(behind, 0.5, 1)).sum(axis=1))
+
+
+def crop_qualities(
+    boxes: np.ndarray, sure: np.ndarray, hidden: np.ndarray, shape: tuple[int, ...]
+) -> np.ndarray:
+    """From 0 (useless) through CLEAN to 1 (whole, alone, upright and large enough)."""
+    width, height = sizes(boxes).T
+    at_edge = insets(boxes, np.array([0, 0, shape[1], shape[0]], np.float32)) < 2
+    return (
+        np.interp(hidden, (0.05, 0.5), (1, 0))
+        * np.interp(height / width, (1.0, 1.6, 4.2, 6.0), (0.2, 1, 1, 0.2))
+        * np.where(at_edge[:, ::2].any(axis=1), 0.35, 1)
+        * np.where(at_edge[:, 1::2].any(axis=1), 0.6, 1)
+        * np.where(sure, 1, 0.4)
+        * (height >= SMALLEST_HEIGHT)
+    )
