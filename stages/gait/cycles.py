@@ -9,6 +9,7 @@ from stages.gait.silhouettes import HEIGHT
 _RATE = 25  # samples a second
 _SHORTEST_CYCLE, _LONGEST_CYCLE = 0.8, 1.6  # seconds
 _LEAST_OVERLAP = 0.25  # seconds that must be seen twice
+_LONGEST_SEARCH = 20  # seconds; memory grows with its square
 _WEAKEST_PEAK = 0.25
 
 
@@ -59,10 +60,12 @@ def leg_autocorrelation(silhouettes: np.ndarray, elapsed: np.ndarray) -> np.ndar
     legs = silhouettes[:, HEIGHT // 2 :].reshape(len(silhouettes), -1)
     legs = legs - legs.mean(axis=0)
     frames = np.arange(len(elapsed))
-    positions = np.interp(np.arange(0, elapsed[-1], 1 / _RATE), elapsed, frames)
+    seconds = min(elapsed[-1], _LONGEST_SEARCH)
+    positions = np.interp(np.arange(0, seconds, 1 / _RATE), elapsed, frames)
     # Resampling is linear, so it can be done on the frames' products instead of on every pixel.
     resample = np.maximum(0, 1 - np.abs(positions[:, None] - frames))
     products = resample @ (legs @ legs.T) @ resample.T
-    longest = min(elapsed[-1] - _LEAST_OVERLAP, _LONGEST_CYCLE)
-    means = np.array([products.diagonal(lag).mean() for lag in range(max(1, int(longest * _RATE) + 1))])
+    longest = min(seconds - _LEAST_OVERLAP, _LONGEST_CYCLE)
+    lags = np.arange(max(1, int(longest * _RATE) + 1))
+    means = np.array([products.trace(lag) for lag in lags]) / (len(products) - lags)
     return means / max(means[0], 1e-3)

@@ -10,7 +10,7 @@ from stages.gait.cycles import Rhythm, find_rhythm
 from stages.gait.energy import active_energy, denoise, gait_energy
 from stages.gait.features import image_feature
 from stages.gait.method import DEFAULT_METHOD, GaitMethod
-from stages.gait.silhouettes import HEIGHT, WIDTH
+from stages.gait.silhouettes import HEIGHT, WIDTH, mirror
 from stages.gait.view import Heading, estimate_heading
 from stages.vectors import unit
 
@@ -95,7 +95,7 @@ def measure_run(silhouettes: np.ndarray, times: np.ndarray, boxes: np.ndarray) -
     times = times - times[0]
     heading, rhythm = estimate_heading(times, boxes), find_rhythm(silhouettes, times)
     if heading.needs_mirroring:
-        silhouettes = np.ascontiguousarray(silhouettes[:, :, ::-1])
+        silhouettes = mirror(silhouettes)
     return Run(silhouettes, times, rhythm, heading.view, _quality(times, boxes, heading, rhythm))
 
 

@@ -39,7 +39,7 @@ def direction_histograms(magnitudes: np.ndarray, angles: np.ndarray, cells: Cell
     Opposite angles are one direction, and each pixel is shared between the two nearest directions.
     """
     count = cells.directions
-    positions = (angles + np.pi * (angles < 0)) * np.float32(count / np.pi)
+    positions = np.where(angles < 0, angles + np.pi, angles) * (count / np.pi)
     distances = np.abs(positions - np.arange(count, dtype=np.float32)[:, None, None])
     shares = np.maximum(0, 1 - np.minimum(distances, count - distances))
     return _pooling(HEIGHT, cells.rows) @ (shares * magnitudes) @ _pooling(WIDTH, cells.columns).T

@@ -61,10 +61,9 @@ DEFAULT_METHOD = GaitMethod(
     cycles="weigh",
     lag=0.12,
     first_frame=False,
-    mid_body_weight=0.8,
+    mid_body_weight=1.0,
     cells=Cells(16, 5, 9),
 )
-# The plain baselines score better with every frame than with whole cycles only.
 GEI_METHOD = GaitMethod("gei", images=("gei",), cycles="ignore", edges=False, mid_body_weight=1.0)
 GAIT_METHODS = {
     method.name: method

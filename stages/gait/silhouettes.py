@@ -26,3 +26,10 @@ def normalise_silhouette(mask: np.ndarray) -> np.ndarray | None:
     centre = int(np.argmax(running_sum > running_sum[-1] / 2))
     padded = cv2.copyMakeBorder(scaled, 0, 0, WIDTH // 2, WIDTH // 2, cv2.BORDER_CONSTANT)
     return padded[:, centre : centre + WIDTH] / np.float32(255)
+
+
+def mirror(silhouettes: np.ndarray) -> np.ndarray:
+    """Flips about the median column, which lies half a pixel right of the image's middle."""
+    mirrored = np.zeros_like(silhouettes)
+    mirrored[..., 1:] = silhouettes[..., :0:-1]
+    return mirrored
