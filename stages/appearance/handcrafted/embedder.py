@@ -17,7 +17,7 @@ class WlomoGogEmbedder:
     fingerprint = "wlomo-gog-1"
     precision = "f32"
     # From `benchmarks/handcrafted.py threshold`.
-    threshold = 0.6
+    threshold = 0.64
 
     def __init__(self) -> None:
         self.trained_on: dict[str, list[str]] = {}

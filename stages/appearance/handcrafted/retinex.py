@@ -31,7 +31,7 @@ def retinex(image: np.ndarray) -> np.ndarray:
 
 @cache
 def _blur(length: int, sigma: float) -> np.ndarray:
-    """The Gaussian filter as a matrix: the surround is wider than a crop, so a product beats a convolution."""
+    """The Gaussian filter as a matrix. It is wider than a crop, so a product beats a convolution."""
     return gaussian_filter1d(np.eye(length), sigma, axis=0, mode="reflect").astype(np.float32, order="F")
 
 

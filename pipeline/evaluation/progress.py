@@ -1,0 +1,14 @@
+"""Progress bars on stderr, which leaves stdout to the result."""
+
+from collections.abc import Iterable, Iterator
+from typing import TypeVar
+
+from rich.console import Console
+from rich.markup import escape
+from rich.progress import track
+
+Item = TypeVar("Item")
+
+
+def with_progress(items: Iterable[Item], description: str, total: int) -> Iterator[Item]:
+    yield from track(items, escape(description), total, console=Console(stderr=True))
