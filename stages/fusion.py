@@ -33,11 +33,6 @@ def fuse(
     return appearance + stretched if rule == "addition" else appearance * stretched
 
 
-def fused_cosine(appearance: np.ndarray, gait: np.ndarray, theta: float = THETA) -> np.ndarray:
-    """The cosine between two concatenated vectors, from the cosines between their parts."""
-    return (appearance + theta**2 * gait) / (1 + theta**2)
-
-
 def stretch_gait(gait: np.ndarray, length: int) -> np.ndarray:
     """Resamples gait vectors to `length`, one image row at a time: 32 × 44 becomes 32 × 64 for 2,048."""
     rows = math.gcd(_GAIT_ROWS, gait.shape[-1], length)

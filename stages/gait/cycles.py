@@ -44,8 +44,7 @@ def find_rhythm(silhouettes: np.ndarray, times: np.ndarray) -> Rhythm:
     peaks = np.flatnonzero(is_peak & (lags >= _SHORTEST_CYCLE))
     if not len(peaks):
         return Rhythm(len(times))
-    # From the side, three steps repeat as well as two, so shorter lags are preferred.
-    peak = peaks[(here[peaks] / lags[peaks]).argmax()]
+    peak = peaks[0]  # From the side, three steps repeat as well as two.
     # A parabola through the peak places it between samples.
     shift = (before[peak] - after[peak]) / (2 * (before[peak] - 2 * here[peak] + after[peak]))
     period = float(lags[peak] + shift / _RATE)
