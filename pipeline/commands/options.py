@@ -20,3 +20,19 @@ ModelsOption = Annotated[
 ]
 DeviceOption = Annotated[Device, typer.Option(help="auto takes a CUDA GPU if there is one.")]
 PrecisionOption = Annotated[Precision, typer.Option(help="auto is int8 on the CPU and f16 on CUDA.")]
+GalleryOption = Annotated[
+    str | None,
+    typer.Option(
+        metavar="URL", help="redis://…, the path of an embedded gallery, or a replay's output folder."
+    ),
+]
+
+
+def gallery_option(text: str | None) -> Path | str | None:
+    from pipeline.settings.schema import gallery_address
+    from stages.errors import InputError
+
+    try:
+        return gallery_address(text, Path()) if text else None
+    except ValueError as error:
+        raise InputError(f"--gallery: {error}.") from None

@@ -17,6 +17,7 @@ class Recipe:
         theta: weight of gait in the fused feature, for tracklets with silhouettes.
         decay: "step" divides the rate by 10 halfway; "linear" warms up, holds and then falls to zero.
         freeze_early: leaves the layers up to the first stage as they are, which saves a fifth of the time.
+        keep_statistics: batch norm keeps ImageNet's means and variances instead of using each batch's.
         vary_cameras: adds colour casts, blur, low resolution, greyscale and occlusion to shifts and flips.
     """
 
@@ -37,6 +38,7 @@ class Recipe:
     weight_decay: float = 5e-4
     decay: str = "step"
     freeze_early: bool = False
+    keep_statistics: bool = False
     vary_cameras: bool = False
     seed: int = 0
 
@@ -44,17 +46,18 @@ class Recipe:
 PRESETS = {
     "paper": Recipe(),
     "default": Recipe(
-        Architecture(height=128, width=64, stripes=4),
-        rank=48,
+        Architecture(height=128, width=64, first_stage=2, last_stage=3, stripes=4),
+        rank=96,
         epochs=10,
         people=22,
         clips_per_person=3,
         gamma=1.0,
         sources_per_batch=2,
-        learning_rate=1e-3,
+        learning_rate=2e-4,
         weight_decay=0,
         decay="linear",
         freeze_early=True,
+        keep_statistics=True,
         vary_cameras=True,
     ),
 }

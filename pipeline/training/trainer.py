@@ -56,7 +56,9 @@ class Trainer:
         steps = range(self.step, self.steps)
         for batch in torch.utils.data.DataLoader(self.batches, None, sampler=steps, num_workers=workers):
             self.network.train()
-            if self.recipe.freeze_early:
+            if self.recipe.keep_statistics:
+                self.network.trunk.eval()
+            elif self.recipe.freeze_early:
                 self.network.early_layers().eval()
             loss = self._loss(Batch(*(part.to(self.device) for part in batch)))
             loss.backward()

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import torch
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file, save
 
 from stages.appearance.architecture import Architecture
 from stages.appearance.checkpoint_info import CheckpointInfo, read_checkpoint_info
@@ -33,12 +33,16 @@ def save_checkpoint(path: Path, network: ResNet50TP, info: CheckpointInfo) -> No
         name: (value.half() if value.ndim > 1 else value).cpu().contiguous()
         for name, value in own_weights(network).items()
     }
-    save_file(weights, path, info.as_metadata())
+    partial = path.with_name(f"{path.name}.part")
+    partial.write_bytes(save(weights, info.as_metadata()))
+    partial.replace(path)
 
 
 def load_checkpoint(path: Path, models: Path | None = None) -> ResNet50TP:
     info = read_checkpoint_info(path)
-    network = new_network(info.architecture, info.rank, models) if info.rank else ResNet50TP(info.architecture)
+    network = (
+        new_network(info.architecture, info.rank, models) if info.rank else ResNet50TP(info.architecture)
+    )
     weights = load_file(path)
     if weights.keys() != own_weights(network).keys():
         raise InputError(f"{path} does not hold the weights of the network that it describes.")

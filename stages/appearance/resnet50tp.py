@@ -15,18 +15,19 @@ IMAGENET_WEIGHTS = "timm/resnet50.a1_in1k"
 
 
 class StripeHead(nn.Module):
-    """Pools stages 3 and 4 in horizontal stripes. Stage 3 still holds the colours that stage 4 discards."""
+    """Standardises each stripe's features and projects them: N × stripes × channels to N vectors."""
 
-    def __init__(self, stripes: int, stripe_length: int) -> None:
+    mean: Tensor
+    deviation: Tensor
+
+    def __init__(self, stripes: int, channels: int, length: int) -> None:
         super().__init__()
-        self.stripes = stripes
-        channels = stripes * (1024 + 2048)
-        self.norm = nn.BatchNorm1d(channels, affine=False)
-        self.project = nn.Conv1d(channels, stripes * stripe_length, 1, groups=stripes, bias=False)
+        self.register_buffer("mean", torch.zeros(stripes * channels))
+        self.register_buffer("deviation", torch.ones(stripes * channels))
+        self.project = nn.Conv1d(stripes * channels, stripes * length, 1, groups=stripes)
 
-    def forward(self, stage3: Tensor, stage4: Tensor) -> Tensor:
-        pooled = torch.cat([functional.adaptive_avg_pool2d(m, (self.stripes, 1)) for m in (stage3, stage4)], 1)
-        return self.project(self.norm(pooled.transpose(1, 2).flatten(1))[..., None])[..., 0]
+    def forward(self, pooled: Tensor) -> Tensor:
+        return self.project(((pooled.flatten(1) - self.mean) / self.deviation)[..., None])[..., 0]
 
 
 class ResNet50TP(nn.Module):
@@ -36,26 +37,41 @@ class ResNet50TP(nn.Module):
         super().__init__()
         self.architecture = architecture
         self.trunk = torchvision.models.resnet50()
-        self.trunk.fc = nn.Identity()
         reducing = self.trunk.layer4[0]
         reducing.conv2.stride = reducing.downsample[0].stride = (architecture.last_stride,) * 2
-        self.style = nn.InstanceNorm2d(512, affine=True) if architecture.instance_norm else nn.Identity()
-        self.head = StripeHead(architecture.stripes, architecture.stripe_length) if architecture.stripes else None
-        self.neck = nn.BatchNorm1d(architecture.vector_length, affine=False)
+        for unused in ("fc", *(f"layer{stage}" for stage in range(architecture.last_stage + 1, 5))):
+            delattr(self.trunk, unused)
+        self.head: nn.Module = nn.Sequential(
+            nn.Flatten(), nn.BatchNorm1d(architecture.channels, affine=False)
+        )
+        if architecture.stripes:
+            self.head = StripeHead(architecture.stripes, architecture.channels, architecture.stripe_length)
 
     def load_imagenet(self, models: Path | None = None) -> None:
         weights = load_file(hub_folder(IMAGENET_WEIGHTS, models) / "model.safetensors")
-        self.trunk.load_state_dict({name: value for name, value in weights.items() if not name.startswith("fc.")})
+        self.trunk.load_state_dict({name: weights[name] for name in self.trunk.state_dict()})
 
     def early_layers(self) -> nn.Sequential:
         trunk = self.trunk
         return nn.Sequential(trunk.conv1, trunk.bn1, trunk.relu, trunk.maxpool, trunk.layer1)
 
+    def pooled(self, frames: Tensor) -> Tensor:
+        """N × stripes × channels, with one stripe if there are none."""
+        shape = self.architecture
+        maps = [self.early_layers()(frames)]
+        for stage in range(2, shape.last_stage + 1):
+            maps.append(getattr(self.trunk, f"layer{stage}")(maps[-1]))
+        parts = []
+        for stage, each in list(enumerate(maps, 1))[shape.first_stage - 1 :]:
+            # The outer quarters of a stripe are mostly background.
+            margin = shape.width // 2 ** (stage + 3) if shape.stripes else 0
+            parts.append(
+                functional.adaptive_avg_pool2d(each[..., margin : -margin or None], (shape.stripes or 1, 1))
+            )
+        return torch.cat(parts, 1)[..., 0].transpose(1, 2)
+
     def forward(self, frames: Tensor) -> Tensor:
-        stage2 = self.style(self.trunk.layer2(self.early_layers()(frames)))
-        stage3 = self.trunk.layer3(stage2.contiguous(memory_format=torch.channels_last))
-        stage4 = self.trunk.layer4(stage3)
-        return self.neck(self.head(stage3, stage4) if self.head else stage4.mean((2, 3)))
+        return self.head(self.pooled(frames))
 
     def clips(self, clips: Tensor) -> Tensor:
         """N × T × 3 × H × W clips to N unit vectors."""

@@ -4,13 +4,14 @@ import sys
 import threading
 import time
 from collections import Counter, deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing
 from urllib.parse import quote, urlsplit
 
 import av
 from av.container import InputContainer
 
-from stages.reading.decoding import SourceError, decode
+from stages.reading.decoding import Decoded, SourceError, decode
 from stages.reading.frame import Frame, View
 
 OPEN_SECONDS = READ_SECONDS = 8.0
@@ -28,23 +29,29 @@ def with_login(url: str, username: str | None, password: str | None) -> str:
     return parts._replace(netloc=f"{login}@{parts.netloc.rpartition('@')[2]}").geturl()
 
 
-def open_camera(source: str | int) -> InputContainer:
-    """`source` is a URL or a device number. Raises SourceError."""
+def camera_frames(source: str | int, counts: Counter[str]) -> Generator[Decoded, None, None]:
+    """One connection to a URL or a device number. Raises SourceError."""
     try:
-        if isinstance(source, str):
-            options = {"rtsp_transport": "tcp", "analyzeduration": "1000000"}
-            return av.open(
-                source, options=options, timeout=(OPEN_SECONDS, READ_SECONDS), metadata_errors="replace"
-            )
-        if sys.platform == "darwin":
-            return av.open(str(source), format="avfoundation", options={"framerate": "30"})
-        if sys.platform == "win32":
-            return av.open(str(source), format="vfwcap")
-        return av.open(f"/dev/video{source}", format="v4l2")
+        with _open(source) as container:
+            yield from decode(container, counts, threads=1)
+        return
     except av.FFmpegError as error:
         reason = _reason(error)
     # Raised out here because the original error, which would be chained, holds the password.
     raise SourceError(reason)
+
+
+def _open(source: str | int) -> InputContainer:
+    if isinstance(source, str):
+        options = {"rtsp_transport": "tcp", "analyzeduration": "1000000"}
+        return av.open(
+            source, options=options, timeout=(OPEN_SECONDS, READ_SECONDS), metadata_errors="replace"
+        )
+    if sys.platform == "darwin":
+        return av.open(str(source), format="avfoundation", options={"framerate": "30"})
+    if sys.platform == "win32":
+        return av.open(str(source), format="vfwcap")
+    return av.open(f"/dev/video{source}", format="v4l2")
 
 
 def _reason(error: av.FFmpegError) -> str:
@@ -107,8 +114,6 @@ class LiveCamera:
                 reason = "it closed the stream"
             except SourceError as error:
                 reason = str(error)
-            except av.FFmpegError as error:
-                reason = _reason(error)
             if stop.is_set():
                 return
             if not self.state.startswith("offline"):
@@ -118,9 +123,9 @@ class LiveCamera:
             stop.wait(pause)
 
     def _read(self, stop: threading.Event) -> None:
-        with open_camera(self._source) as container:
-            self._clock.reconnect()
-            for decoded in decode(container, self.counts, threads=1):
+        self._clock.reconnect()
+        with closing(camera_frames(self._source, self.counts)) as stream:
+            for decoded in stream:
                 if stop.is_set():
                     return
                 if self.state != "online":

@@ -1,0 +1,32 @@
+"""`reid demo`."""
+
+import shutil
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from pipeline.commands.options import ModelsOption
+from pipeline.commands.run import run
+
+
+def demo(
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Where results go.")] = Path("runs/demo"),
+    models: ModelsOption = None,
+) -> None:
+    """Run the pipeline on real footage of two cameras, which is downloaded at first use."""
+    from pipeline.console import console
+    from pipeline.demo import SETTINGS, demo_footage
+
+    cameras = out / "demo.yaml"
+    # Only the demo's own earlier results are replaced unasked.
+    ours = cameras.is_file() and cameras.read_text() == SETTINGS
+    out.mkdir(parents=True, exist_ok=True)
+    if not cameras.exists():
+        cameras.write_text(SETTINGS)
+    if not (out / "vtest.avi").exists():
+        shutil.copyfile(demo_footage(), out / "vtest.avi")
+    console.print(
+        f"Footage: PETS 2009 (Ferryman and Shahrokni).\n$ run-pipeline --cameras {cameras} --out {out} --video"
+    )
+    run(cameras, out, models=models, video=True, overwrite=ours)

@@ -1,0 +1,34 @@
+"""`reid migrate`."""
+
+import time
+from contextlib import closing
+from pathlib import Path
+
+from pipeline.commands.options import CamerasOption, GalleryOption, ModelsOption, gallery_option
+
+
+def migrate(cameras: CamerasOption, gallery: GalleryOption = None, models: ModelsOption = None) -> None:
+    """Back a gallery up, and embed its pictures again with the settings' appearance model."""
+    from pipeline.console import console, progress_bar
+    from pipeline.gallery import migration
+    from pipeline.gallery.store import open_store
+    from pipeline.run.site import gallery_of, site_embedder
+    from pipeline.settings import load_settings
+    from stages.errors import InputError
+
+    settings = load_settings(cameras)
+    address = gallery_of(settings, cameras, gallery_option(gallery))
+    if isinstance(address, Path) and not address.exists():
+        raise InputError(f"There is no gallery at {address}.")
+    beside = address if isinstance(address, Path) else cameras
+    backup = beside.absolute().with_name(f"{beside.absolute().name}.{time.strftime('%Y%m%d-%H%M%S')}.gallery")
+    embedder = site_embedder(settings, models)
+    with closing(open_store(address)) as store, progress_bar() as progress:
+        task = progress.add_task("Sightings", total=None)
+        changed = migration.migrate(store, embedder, backup, lambda: progress.advance(task))
+    if changed:
+        console.print(
+            f"Migrated. The backup is {backup}; it does not expire, so delete it when you are satisfied."
+        )
+    else:
+        console.print("The gallery already has this model.")

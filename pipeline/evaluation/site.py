@@ -1,0 +1,47 @@
+"""Scoring a replay's output folder against labels."""
+
+import json
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+from pipeline.evaluation.site_handoffs import Clock, Handoffs, judge_handoffs
+from pipeline.evaluation.site_labels import Labels, labels_from_rows, read_labels, read_mot
+from pipeline.evaluation.site_tracking import tracking_scores
+from pipeline.run.mot import mot_path
+from stages.errors import InputError
+
+
+@dataclass(frozen=True)
+class JudgedReplay:
+    out: Path
+    truth: dict[str, Labels]
+    found: dict[str, Labels]
+    handoffs: Handoffs
+
+    @classmethod
+    def read(cls, out: Path, labels: Path) -> "JudgedReplay":
+        if not (out / "mot").is_dir() or not (out / "summary.json").is_file():
+            raise InputError(
+                f"{out} is not a finished replay's --out folder: it needs summary.json and mot/."
+            )
+        cameras = json.loads((out / "summary.json").read_bytes())["cameras"]
+        cameras = {name: camera for name, camera in cameras.items() if camera["frames"]}
+        starts = {
+            name: datetime.fromisoformat(c["start"]).timestamp() for name, c in cameras.items() if c["start"]
+        }
+        clocks = {
+            name: Clock(starts.get(name, min(starts.values(), default=0)), c["fps"])
+            for name, c in cameras.items()
+        }
+        truth = read_labels(labels, {name: camera["view"] for name, camera in cameras.items()})
+        found = {name: labels_from_rows(read_mot(mot_path(out, name))) for name in cameras}
+        events = [json.loads(line) for line in (out / "events.jsonl").read_bytes().splitlines()]
+        return cls(out, truth, found, judge_handoffs(events, truth, clocks))
+
+    def scores(self) -> dict[str, Any]:
+        return (
+            tracking_scores((self.truth[name], self.found[name]) for name in self.truth)
+            | self.handoffs.scores()
+        )

@@ -1,0 +1,1 @@
+"""Wires the stages into a run, live or recorded, and writes what it finds."""

@@ -1,0 +1,77 @@
+"""One video of all cameras, with a colour for each identity."""
+
+import colorsys
+import math
+from collections.abc import Iterable, Sequence
+from fractions import Fraction
+from pathlib import Path
+
+import av
+import cv2
+import numpy as np
+
+from stages.boxes import window
+from stages.reading.frame import Frame
+
+_LARGEST = 1080, 1920
+_UNKNOWN = 160, 160, 160
+_GOLDEN_RATIO = 0.618034
+
+
+def identity_colour(identity: int | None) -> tuple[int, ...]:
+    """Consecutive numbers get hues that are far apart."""
+    if identity is None:
+        return _UNKNOWN
+    return tuple(round(255 * part) for part in colorsys.hsv_to_rgb(identity * _GOLDEN_RATIO % 1, 0.8, 1))
+
+
+class Mosaic:
+    """`show` replaces a camera's tile, and `write` adds the mosaic as it stands to the video."""
+
+    def __init__(self, path: Path, cameras: Sequence[str], shape: tuple[int, int], fps: float) -> None:
+        def fit(columns: int) -> float:
+            return min(
+                _LARGEST[0] / shape[0] / math.ceil(len(cameras) / columns), _LARGEST[1] / shape[1] / columns
+            )
+
+        columns = max(range(1, len(cameras) + 1), key=fit)
+        height, width = (max(2, int(side * min(1.0, fit(columns))) // 2 * 2) for side in shape)
+        self._canvas = np.zeros((math.ceil(len(cameras) / columns) * height, columns * width, 3), np.uint8)
+        self._tiles = {
+            name: self._canvas[index // columns * height :, index % columns * width :][:height, :width]
+            for index, name in enumerate(cameras)
+        }
+        # Fragments keep the file playable however the run ends.
+        self._container = av.open(path, "w", options={"movflags": "frag_keyframe+empty_moov"})
+        rate = Fraction(fps).limit_denominator(1001)
+        self._stream = self._container.add_stream("libx264", rate, {"preset": "superfast", "crf": "25"})
+        self._stream.height, self._stream.width = self._canvas.shape[:2]
+
+    def show(
+        self, camera: str, frame: Frame | None, people: Iterable[tuple[int | None, np.ndarray]] = ()
+    ) -> None:
+        """`people` are identities with their boxes in the uncropped frame."""
+        tile = np.zeros_like(self._tiles[camera])
+        if frame is not None:
+            scale = min(tile.shape[0] / frame.shape[0], tile.shape[1] / frame.shape[1])
+            area = tile[window(np.array([0, 0, *frame.shape[::-1]]) * scale, tile.shape)]
+            area[:] = cv2.resize(frame.image, area.shape[1::-1])
+            for identity, box in people:
+                left, top, right, bottom = (frame.from_source(box) * scale).round().astype(int).tolist()
+                cv2.rectangle(tile, (left, top), (right, bottom), identity_colour(identity), 2)
+                _label(tile, str(identity or "?"), left - 1, max(top, 18), identity_colour(identity))
+        _label(tile, camera, 0, 18, (255, 255, 255))
+        self._tiles[camera][:] = tile
+
+    def write(self) -> None:
+        self._container.mux(self._stream.encode(av.VideoFrame.from_ndarray(self._canvas, "rgb24")))
+
+    def close(self) -> None:
+        self._container.mux(self._stream.encode())
+        self._container.close()
+
+
+def _label(tile: np.ndarray, text: str, left: int, bottom: int, colour: tuple[int, ...]) -> None:
+    width = cv2.getTextSize(text, cv2.FONT_HERSHEY_SIMPLEX, 0.5, 1)[0][0]
+    cv2.rectangle(tile, (left, bottom - 18), (left + width + 6, bottom), colour, cv2.FILLED)
+    cv2.putText(tile, text, (left + 3, bottom - 4), cv2.FONT_HERSHEY_SIMPLEX, 0.5, (0, 0, 0), 1, cv2.LINE_AA)

@@ -1,0 +1,167 @@
+"""From a file to checked settings, or to one message with the key, the line and the likely fix."""
+
+import difflib
+import os
+import re
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from pipeline.settings import schema
+from pipeline.settings.document import MAX_BYTES, Document, KeyPath, LineError
+from stages.errors import InputError
+
+_EXAMPLE = "cameras:\n  lobby:\n    source: lobby.mp4"
+_MAX_NAME_BYTES = 64
+_SECTIONS: dict[str | int, type[schema.Section]] = {
+    "cameras": schema.CameraSettings,
+    "links": schema.LinkSettings,
+    "detector": schema.DetectorSettings,
+    "appearance": schema.AppearanceSettings,
+    "gait": schema.GaitSettings,
+    "inference": schema.InferenceSettings,
+    "gallery": schema.GallerySettings,
+}
+_OTHER_WORDS = dict.fromkeys(("url", "path", "file", "uri", "src", "video", "stream"), "source") | {
+    "user": "username",
+    "start": "start_time",
+    "masks": "privacy_masks",
+}
+
+
+class _KeyProblem(Exception):
+    def __init__(self, path: KeyPath, problem: str) -> None:
+        super().__init__(problem)
+        self.path = path
+
+
+def load_settings(path: Path) -> schema.Settings:
+    try:
+        with path.open("rb") as file:
+            content = file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"Cannot read the settings file {path}: {error.strerror}.") from None
+    if len(content) > MAX_BYTES:
+        raise InputError(f"{path} is larger than 1 MiB, the limit for a settings file.")
+    try:
+        document = Document(content)
+        return _checked(document, path.absolute().parent)
+    except LineError as error:
+        raise InputError(f"{path}, line {error.line}: {error}") from None
+    except _KeyProblem as error:
+        key = ".".join(str(part) for part in error.path if isinstance(part, str))
+        raise InputError(f"{path}, line {document.line_of(error.path)}: {key}: {error}") from None
+
+
+def _checked(document: Document, base: Path) -> schema.Settings:
+    if not isinstance(document.data, dict):
+        raise LineError(1, f"the settings should look like this:\n{_EXAMPLE}")
+    # Keys that start with x- hold anchors for the others to share.
+    data = _expanded({key: value for key, value in document.data.items() if not key.startswith("x-")}, ())
+    if isinstance(data.get("cameras"), list):
+        data["cameras"] = _named(data["cameras"], document)
+    if isinstance(cameras := data.get("cameras"), dict):
+        data["cameras"] = {n: {"source": c} if isinstance(c, str | None) else c for n, c in cameras.items()}
+    try:
+        settings = schema.Settings.model_validate(data, context=base)
+    except ValidationError as error:
+        # A misspelt key also makes the right one missing, and is the better clue.
+        raise _explained(min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")) from None
+    _check_cameras(settings)
+    return settings
+
+
+def _expanded(value: Any, path: KeyPath) -> Any:
+    """Replaces ${NAME} with that environment variable."""
+    if isinstance(value, dict):
+        return {key: _expanded(item, (*path, key)) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_expanded(item, (*path, index)) for index, item in enumerate(value)]
+    try:
+        return value and re.sub(r"\$\{(\w+)\}", lambda match: os.environ[match[1]], value)
+    except KeyError as error:
+        raise _KeyProblem(path, f"the environment variable {error.args[0]} is not set.") from None
+
+
+def _named(entries: list[Any], document: Document) -> dict[str, Any]:
+    """A list of cameras as a map. An entry is `name: …` with the other keys, `NAME: …`, or just a source."""
+    cameras: dict[str, Any] = {}
+    for index, entry in enumerate(entries):
+        place: KeyPath = ("cameras", index)
+        name = f"camera{index + 1}"
+        if isinstance(entry, dict) and "name" in entry:
+            name = str(entry.pop("name") or name)
+        elif isinstance(entry, dict) and len(entry) == 1 and "source" not in entry:
+            ((name, entry),) = entry.items()
+            place = (*place, name)
+        if name in cameras:
+            raise _KeyProblem(place, f"the name '{name}' is given twice. Rename or remove one.")
+        cameras[name] = entry
+        for key in ((), *((key,) for key in (entry if isinstance(entry, dict) else ()))):
+            document.lines["cameras", name, *key] = document.line_of((*place, *key))
+    return cameras
+
+
+def _closest(word: str, choices: Iterable[str]) -> str:
+    choices = list(choices)
+    guess = difflib.get_close_matches(_OTHER_WORDS.get(word, word).lower(), choices, 1)
+    return f"Did you mean '{guess[0]}'?" if guess else f"The choices are: {', '.join(choices[:20])}."
+
+
+def _explained(error: Mapping[str, Any]) -> _KeyProblem:
+    path, kind = error["loc"], error["type"]
+    section = _SECTIONS.get(path[0], schema.Settings)
+    if kind == "extra_forbidden":
+        word, keys = str(path[-1]), (section if len(path) > 1 else schema.Settings).model_fields
+        if not re.fullmatch(r"[\w -]+", word):
+            # Such as `password:secret` inside braces, which must not be shown.
+            return _KeyProblem(path[:-1], "a key is not recognised. Put a space after each colon.")
+        owners = [name for name, other in _SECTIONS.items() if word in other.model_fields]
+        misplaced = owners and _OTHER_WORDS.get(word) not in keys
+        advice = (
+            f"It belongs under {owners[0]}; check its indentation." if misplaced else _closest(word, keys)
+        )
+        return _KeyProblem(path, f"unknown key. {advice}")
+    if kind == "missing" and isinstance(path[-1], str):
+        return _KeyProblem(
+            path,
+            f"this key is required. For example:\n{_EXAMPLE}"
+            if path[0] == "cameras"
+            else "this key is required.",
+        )
+    if kind in ("model_type", "dict_type"):
+        return _KeyProblem(path, f"expected keys under it, from: {', '.join(section.model_fields)}.")
+    message = error["msg"].removeprefix("Value error, ").replace("Input should", "should")
+    shapes = {
+        "crop": "[left, top, right, bottom] as fractions of the frame, such as [0.5, 0, 1, 1]",
+        "privacy_masks": "a list of polygons in fractions of the frame, such as [[[0, 0], [0.2, 0], [0.2, 0.4]]]",
+        "between": "two camera names, such as [lobby, dock]",
+    }
+    if kind != "value_error" and len(path) > 2 and path[2] in shapes:
+        message = f"expected {shapes[path[2]]}"
+    return _KeyProblem(path, f"{message}.")
+
+
+def _check_cameras(settings: schema.Settings) -> None:
+    seen: dict[str, str] = {}
+    live = settings.live
+    for name, camera in settings.cameras.items():
+        place = ("cameras", name)
+        if not name.strip() or not name.isprintable() or len(name.encode()) > _MAX_NAME_BYTES:
+            raise _KeyProblem(place, f"a camera's name is 1 to {_MAX_NAME_BYTES} bytes of printable text.")
+        # Names become file names, and many file systems ignore case.
+        if seen.setdefault(name.casefold(), name) != name:
+            raise _KeyProblem(
+                place, f"this name differs from '{seen[name.casefold()]}' only in case. Rename one."
+            )
+        if live and not camera.live:
+            raise _KeyProblem(
+                (*place, "source"), "recordings and live cameras cannot share a run. Use two files."
+            )
+    for index, link in enumerate(settings.links):
+        for name in link.between:
+            if name not in settings.cameras:
+                problem = f"there is no camera '{name}'. {_closest(name, settings.cameras)}"
+                raise _KeyProblem(("links", index, "between"), problem)

@@ -1,0 +1,73 @@
+"""The kinds of value in cams.yaml, each from the text that was typed."""
+
+import re
+from datetime import datetime
+from pathlib import Path
+from typing import Annotated, Any
+from urllib.parse import quote, unquote, urlsplit
+
+from pydantic import AfterValidator, BeforeValidator, Field
+
+LIVE_SCHEMES = ("rtsp", "rtsps", "http", "https")
+_UNIT_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
+
+
+def _seconds(text: Any) -> Any:
+    if text == "forever":
+        return float("inf")
+    pattern = r"(\d+(?:\.\d+)?) *(s|sec|second|m|min|minute|h|hr|hour|d|day|w|week)(?<!\dm)s?|(\d+) *(m)"
+    match = re.fullmatch(pattern, str(text).strip().lower())
+    if not match:
+        raise ValueError("give a time with its unit, such as 30m, 12h or 7d, or forever")
+    number, unit = (group for group in match.groups() if group)
+    return float(number) * _UNIT_SECONDS[unit[0]]
+
+
+def _moment(text: Any) -> datetime:
+    try:
+        moment = datetime.fromisoformat(str(text).upper())
+    except ValueError:
+        raise ValueError("give an ISO 8601 time, such as 2026-03-01T08:30:00+01:00") from None
+    # A time without a zone is this machine's local time, as on a recorder's screen.
+    return moment if moment.tzinfo else moment.astimezone()
+
+
+def _ordered(crop: tuple[float, float, float, float]) -> tuple[float, float, float, float]:
+    if crop[0] >= crop[2] or crop[1] >= crop[3]:
+        raise ValueError("a crop is [left, top, right, bottom], with left < right and top < bottom")
+    return crop
+
+
+def clean_url(url: str) -> str:
+    """Escapes a login that was typed with @, #, / or ? in it."""
+    scheme, _, rest = url.partition("://")
+    login, at, place = rest.rpartition("@")
+    # An @ further on, in a path or query after host:port, is no login.
+    if at and not re.match(r"[^:@/]+(:\d+)?/[^:]*$", login):
+        rest = ":".join(quote(unquote(part), safe="") for part in login.split(":", 1)) + at + place
+    url = f"{scheme.lower()}://{rest}"
+    try:
+        if urlsplit(url).hostname and urlsplit(url).port != 0:
+            return url
+    except ValueError:
+        pass
+    raise ValueError(f"this is not a valid address; it should look like {scheme}://host:port/path")
+
+
+def public_url(url: str) -> str:
+    """The scheme, host and port alone. Cameras put passwords in the path and query too."""
+    parts = urlsplit(url)
+    return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}"
+
+
+def local_path(text: str, base: Path) -> Path:
+    """Relative paths start at `base`. Backslashes separate folders unless a file has them in its name."""
+    literal = base / Path(text).expanduser()
+    return literal if literal.exists() else base / Path(text.replace("\\", "/")).expanduser()
+
+
+Fraction = Annotated[float, Field(ge=0, le=1)]
+Crop = Annotated[tuple[Fraction, Fraction, Fraction, Fraction], AfterValidator(_ordered)]
+Polygon = Annotated[tuple[tuple[Fraction, Fraction], ...], Field(min_length=3)]
+Duration = Annotated[float, BeforeValidator(_seconds), Field(gt=0, allow_inf_nan=True)]
+Moment = Annotated[datetime, BeforeValidator(_moment)]

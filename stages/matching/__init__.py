@@ -1,0 +1,1 @@
+"""Deciding which sightings are one person."""

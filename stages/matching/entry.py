@@ -1,0 +1,75 @@
+"""What the matcher keeps of a sighting."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from stages.records import Shot, Sighting
+
+# A track that was cut in two ends where its second part starts, give or take this.
+_OVERLAP_SECONDS = 0.25
+
+
+@dataclass(frozen=True)
+class Walk:
+    vector: np.ndarray
+    view: float
+    quality: float
+
+
+@dataclass(eq=False)
+class Entry:
+    """Attributes:
+    serial: the order in which the gallery first saw it.
+    weight: the summed quality of its shots.
+    identity: None while it is not yet known.
+    came_from: the sighting named in its hand-off, if one was raised.
+    """
+
+    id: str
+    serial: int
+    revision: int
+    camera: str
+    start: float
+    end: float
+    final: bool
+    timed: bool
+    alongside: frozenset[str]
+    shot: Shot
+    weight: float
+    appearance: np.ndarray
+    walk: Walk | None
+    identity: int | None = None
+    came_from: str | None = None
+
+    @classmethod
+    def of(cls, sighting: Sighting, serial: int) -> "Entry":
+        gait = sighting.gait
+        return cls(
+            sighting.id,
+            serial,
+            sighting.revision,
+            sighting.camera,
+            sighting.start,
+            sighting.end,
+            sighting.final,
+            sighting.timed,
+            sighting.alongside,
+            sighting.shots[sighting.best],
+            sum(shot.quality for shot in sighting.shots),
+            sighting.appearance,
+            gait and Walk(gait.vector, gait.view, gait.quality),
+        )
+
+    def seen_with(self, other: "Entry") -> bool:
+        """Whether one camera showed both at once, which makes them different people."""
+        if other.id not in self.alongside and self.id not in other.alongside:
+            return False
+        return not any(
+            a.final and a.end < b.start + _OVERLAP_SECONDS for a, b in ((self, other), (other, self))
+        )
+
+    def began_before(self, other: "Entry") -> bool:
+        if self.timed and other.timed:
+            return (self.start, self.serial) < (other.start, other.serial)
+        return self.serial < other.serial

@@ -1,0 +1,60 @@
+"""How long it takes to get from one camera to another."""
+
+import heapq
+import math
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import Protocol
+
+from stages.matching.entry import Entry
+
+
+class Link(Protocol):
+    @property
+    def between(self) -> tuple[str, str]: ...
+    @property
+    def min_seconds(self) -> float: ...
+    @property
+    def max_seconds(self) -> float: ...
+
+
+class Routes:
+    """Cameras that no chain of links joins may overlap, and any time between them is possible."""
+
+    def __init__(self, links: Iterable[Link] = ()) -> None:
+        self._links: dict[str, dict[str, Link]] = defaultdict(dict)
+        for link in links:
+            first, second = link.between
+            self._links[first][second] = self._links[second][first] = link
+        self._least: dict[str, dict[str, float]] = {}
+
+    def least_seconds(self, first: str, second: str) -> float:
+        if link := self._links[first].get(second):
+            return link.min_seconds
+        if first not in self._least:
+            self._least[first] = self._quickest_from(first)
+        return self._least[first].get(second, 0.0)
+
+    def too_quick(self, first: Entry, second: Entry) -> bool:
+        least = self.least_seconds(first.camera, second.camera) if first.timed and second.timed else 0
+        return least > 0 and travel_seconds(first, second) < least
+
+    def too_slow(self, first: Entry, second: Entry) -> bool:
+        link = self._links[first.camera].get(second.camera) if first.timed and second.timed else None
+        return travel_seconds(first, second) > (link.max_seconds if link else math.inf)
+
+    def _quickest_from(self, origin: str) -> dict[str, float]:
+        reached: dict[str, float] = {}
+        frontier = [(0.0, origin)]
+        while frontier:
+            seconds, camera = heapq.heappop(frontier)
+            if camera not in reached:
+                reached[camera] = seconds
+                for neighbour, link in self._links[camera].items():
+                    heapq.heappush(frontier, (seconds + link.min_seconds, neighbour))
+        return reached
+
+
+def travel_seconds(first: Entry, second: Entry) -> float:
+    """From the end of one to the start of the other. Negative if they were in view at once."""
+    return max(first.start, second.start) - min(first.end, second.end)
