@@ -101,6 +101,8 @@ def _method(options: Options) -> Method:
     varies_weight = "a" in options.sweeps or options.mean_weight is not None
     if varies_weight and all(part.name != "wlomo" for part in parts):
         raise InputError("--mean-weight and --sweep a need the full wLOMO features, as in --model wlomo.")
+    if options.no_retinex and all(part.name not in ("lomo", "wlomo") for part in parts):
+        raise InputError("--no-retinex needs the full LOMO features, as in --model lomo.")
     if "size" in options.sweeps and metric == "cosine":
         raise InputError("--sweep size needs a learned metric. Add --metric auto.")
     return Method(parts, metric, options.kernel_from or KERNEL_FROM_PEOPLE)

@@ -43,7 +43,8 @@ def plot_tsne(
     for index, camera in enumerate(np.unique(camera_names)):
         here = camera_names == camera
         colours = colormaps["tab20"](person_index[here] % 20)
-        axes.scatter(*points[here].T, c=colours, marker=_MARKERS[index % len(_MARKERS)], label=str(camera))
+        marker = _MARKERS[index % len(_MARKERS)]
+        axes.scatter(points[here, 0], points[here, 1], c=colours, marker=marker, label=str(camera))
     axes.set(title="t-SNE: one colour a person", xticks=[], yticks=[])
     axes.legend(title="Camera", fontsize="small")
     figure.savefig(path, dpi=120)

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-from rich.console import Console
 from rich.table import Table
 
+from pipeline.console import console
 from stages.ranking import Ranking
 
 RANKS = (1, 5, 10, 20)
@@ -108,7 +108,6 @@ class Report:
         if as_json:
             print(json.dumps(self.as_dict()))
             return
-        console = Console(markup=False, highlight=False)
         console.print(f"{self.dataset}: {self.protocol}")
         console.print(self._table())
         for note in self._all_notes():

@@ -16,7 +16,7 @@ class WlomoGogEmbedder:
 
     fingerprint = "wlomo-gog-1"
     precision = "f32"
-    # From `benchmarks/handcrafted.py threshold`.
+    # From `python -m benchmarks.handcrafted threshold`.
     threshold = 0.64
 
     def __init__(self) -> None:

@@ -43,10 +43,10 @@ def wlomo(
 def _hsv_bins(image: np.ndarray) -> np.ndarray:
     """Hue, saturation and value in eight bins each, as 3 × height × width."""
     height, width, _ = image.shape
-    bins = np.empty((3, height, width), np.int32)
+    pixels, bins = image.astype(np.int32), np.empty((3, height, width), np.int32)
     for y in range(height):
         for x in range(width):
-            red, green, blue = np.int32(image[y, x, 0]), np.int32(image[y, x, 1]), np.int32(image[y, x, 2])
+            red, green, blue = pixels[y, x, 0], pixels[y, x, 1], pixels[y, x, 2]
             top = max(red, green, blue)
             spread = top - min(red, green, blue)
             if top == red:
