@@ -10,11 +10,11 @@ import numpy as np
 import typer
 
 from pipeline.datasets import layouts
-from pipeline.datasets.samples import image_files, read_image
 from stages.appearance.handcrafted import Descriptor, WlomoGogEmbedder
 from stages.appearance.handcrafted.descriptors import standard_size
 from stages.appearance.handcrafted.gog import gog
 from stages.appearance.handcrafted.lomo import wlomo
+from stages.files import image_files, read_image
 from stages.metric import fit_xqda
 from stages.ranking import rank_gallery
 from stages.vectors import unit

@@ -10,8 +10,8 @@ import av
 import numpy as np
 
 from pipeline.datasets.layouts import wrong_layout
-from pipeline.datasets.samples import image_files, read_image, subfolders
 from stages.errors import InputError
+from stages.files import image_files, read_image, subfolders
 from stages.gait import Walk
 
 _LAST_NUMBER = re.compile(r"(\d+)\D*$")

@@ -4,8 +4,9 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
-from pipeline.datasets.samples import Sample, image_files, subfolders
+from pipeline.datasets.samples import Sample
 from stages.errors import InputError
+from stages.files import image_files, subfolders
 
 FOLDERS_LAYOUT = (
     "PERSON/CAMERA/*.jpg for single images, or PERSON/CAMERA/TRACKLET/*.jpg for tracklets, "

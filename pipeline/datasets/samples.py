@@ -3,8 +3,6 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from stages.files import IMAGE_SUFFIXES, image_files, natural_order, read_image, subfolders, visible_entries  # noqa
-
 
 @dataclass(frozen=True)
 class Sample:

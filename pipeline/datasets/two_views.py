@@ -3,8 +3,9 @@
 from pathlib import Path
 
 from pipeline.datasets.layouts import named_images, wrong_layout
-from pipeline.datasets.samples import Sample, image_files
+from pipeline.datasets.samples import Sample
 from stages.errors import InputError
+from stages.files import image_files
 
 _CAMERAS = ("cam_a", "cam_b")
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from pipeline.datasets.layouts import wrong_layout
-from pipeline.datasets.samples import image_files, subfolders
+from stages.files import image_files, subfolders
 
 _MASKS = "silhouettes"
 

@@ -8,11 +8,11 @@ from pathlib import Path
 import numpy as np
 
 from pipeline.datasets.layouts import market1501
-from pipeline.datasets.samples import read_image
 from pipeline.evaluation.gait_conditions import COAT, FILMED, GALLERY_WALKS, PROBE_WALKS, Conditions
 from pipeline.evaluation.gait_trials import CLIP_LENGTH, Entry, Trial, clip_vector
 from stages.appearance.embedders import Embedder
 from stages.errors import InputError
+from stages.files import read_image
 
 PAIRINGS = 5
 _WALKS = GALLERY_WALKS + PROBE_WALKS

@@ -7,7 +7,6 @@ from pathlib import Path
 
 import numpy as np
 
-from pipeline.datasets.samples import read_image
 from pipeline.evaluation import protocols
 from pipeline.evaluation.models import default_metric, load_parts
 from pipeline.evaluation.protocols import Protocol, Samples
@@ -17,6 +16,7 @@ from pipeline.evaluation.sweeps import sweep_mean_weight, sweep_parts, sweep_siz
 from stages.appearance.embedders import DEFAULT_MODEL, load_embedder
 from stages.appearance.handcrafted.lomo import DEFAULT_MEAN_WEIGHT
 from stages.errors import InputError
+from stages.files import read_image
 from stages.metric import KERNEL_FROM_PEOPLE
 
 # The middle of the range of a that the paper found best on each data set.

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
-from pipeline.datasets.samples import read_image
 from stages.errors import InputError
+from stages.files import read_image
 
 Describe = Callable[[Sequence[np.ndarray]], np.ndarray]
 

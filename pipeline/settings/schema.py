@@ -1,5 +1,6 @@
 """Every setting, with its default."""
 
+import re
 from pathlib import Path
 from typing import Annotated, Any, Self
 
@@ -47,6 +48,8 @@ class CameraSettings(Section):
             if scheme.lower() not in LIVE_SCHEMES:
                 raise ValueError(f"a camera's address starts with one of {', '.join(LIVE_SCHEMES)}")
             return clean_url(text.strip())
+        if re.match(rf"({'|'.join(LIVE_SCHEMES)})[:;]", text, re.IGNORECASE):
+            raise ValueError("an address starts like rtsp://, with a colon and two slashes")
         path, device = local_path(text, info.context or Path()), text.removeprefix("/dev/video")
         return int(device) if device.isdecimal() and not (path.is_dir() or path.is_file()) else path
 

@@ -6,21 +6,20 @@ from pathlib import Path
 from typing import Annotated, Any
 from urllib.parse import quote, unquote, urlsplit
 
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator
 
 LIVE_SCHEMES = ("rtsp", "rtsps", "http", "https")
 _UNIT_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
 
 
-def _seconds(text: Any) -> Any:
+def _seconds(text: Any) -> float:
     if text == "forever":
         return float("inf")
-    pattern = r"(\d+(?:\.\d+)?) *(s|sec|second|m|min|minute|h|hr|hour|d|day|w|week)(?<!\dm)s?|(\d+) *(m)"
+    pattern = r"(\d+(?:\.\d+)?) *([smhdw]|(?:sec|second|min|minute|hr|hour|day|week)s?)"
     match = re.fullmatch(pattern, str(text).strip().lower())
-    if not match:
+    if not match or not float(match[1]):
         raise ValueError("give a time with its unit, such as 30m, 12h or 7d, or forever")
-    number, unit = (group for group in match.groups() if group)
-    return float(number) * _UNIT_SECONDS[unit[0]]
+    return float(match[1]) * _UNIT_SECONDS[match[2][0]]
 
 
 def _moment(text: Any) -> datetime:
@@ -69,5 +68,5 @@ def local_path(text: str, base: Path) -> Path:
 Fraction = Annotated[float, Field(ge=0, le=1)]
 Crop = Annotated[tuple[Fraction, Fraction, Fraction, Fraction], AfterValidator(_ordered)]
 Polygon = Annotated[tuple[tuple[Fraction, Fraction], ...], Field(min_length=3)]
-Duration = Annotated[float, BeforeValidator(_seconds), Field(gt=0, allow_inf_nan=True)]
+Duration = Annotated[float, PlainValidator(_seconds)]
 Moment = Annotated[datetime, BeforeValidator(_moment)]

@@ -7,10 +7,11 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from pipeline.datasets.samples import Sample, read_image
+from pipeline.datasets.samples import Sample
 from pipeline.training.augment import shift_and_flip, vary_camera
 from pipeline.training.recipe import Recipe
 from stages.appearance.crops import network_input, resize_crop
+from stages.files import read_image
 
 # Beyond this many samples a person adds little, so a set of few people in many frames is not favoured.
 _USEFUL_SAMPLES = 16

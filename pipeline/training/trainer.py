@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from pipeline.training.batches import Batch, Batches
 from pipeline.training.losses import batch_hard_triplet, in_batch_contrast, smoothed_cross_entropy
+from pipeline.training.orthogonal import OrthogonalDescent
 from pipeline.training.recipe import Recipe
 from stages.appearance.checkpoint import own_weights
 from stages.appearance.resnet50tp import ResNet50TP
@@ -28,6 +29,18 @@ def rate_factor(decay: str, done: float) -> float:
     return min(0.1 + done / 0.03, 1.0, (1 - done) / 0.7)
 
 
+def _optimisers(network: ResNet50TP, recipe: Recipe) -> list[torch.optim.Optimizer]:
+    trained = {name: each for name, each in network.named_parameters() if each.requires_grad}
+    factors = [trained.pop(name) for name in list(trained) if name.endswith((".up", ".down"))]
+    norms = [trained.pop(name) for name in list(trained) if trained[name].ndim == 1]
+    groups = [
+        {"params": list(trained.values()), "gain": 1.0},
+        {"params": norms, "gain": _NORM_RATE_GAIN if recipe.rank else 1.0},
+    ]
+    adam = torch.optim.Adam(groups, betas=(0.9, 0.99), weight_decay=recipe.weight_decay, fused=True)
+    return [adam, OrthogonalDescent([{"params": factors, "gain": _FACTOR_RATE_GAIN}])]
+
+
 class Trainer:
     def __init__(self, network: ResNet50TP, batches: Batches, recipe: Recipe, device: str) -> None:
         self.network, self.batches, self.recipe, self.device = network.to(device), batches, recipe, device
@@ -37,18 +50,7 @@ class Trainer:
         self.classifier = nn.Parameter(torch.zeros(len(self.source_of), length, device=device))
         if recipe.freeze_early:
             network.early_layers().requires_grad_(False)
-        groups: dict[float, list[nn.Parameter]] = {}
-        for name, parameter in network.named_parameters():
-            if parameter.requires_grad:
-                is_factor = name.endswith((".up", ".down"))
-                gain = _FACTOR_RATE_GAIN if is_factor else _NORM_RATE_GAIN if parameter.ndim == 1 else 1.0
-                groups.setdefault(gain if recipe.rank else 1.0, []).append(parameter)
-        self.optimiser = torch.optim.Adam(
-            [{"params": parameters, "gain": gain} for gain, parameters in groups.items()],
-            betas=(0.9, 0.99),
-            weight_decay=recipe.weight_decay,
-            fused=True,
-        )
+        self.optimisers = _optimisers(network, recipe)
 
     def run(self) -> Iterator[float]:
         """Trains from the current step to the last, and yields each step's loss."""
@@ -82,10 +84,11 @@ class Trainer:
 
     @torch.no_grad()
     def _descend(self, factor: float) -> None:
-        for group in self.optimiser.param_groups:
-            group["lr"] = factor * group["gain"] * self.recipe.learning_rate
-        self.optimiser.step()
-        self.optimiser.zero_grad()
+        for optimiser in self.optimisers:
+            for group in optimiser.param_groups:
+                group["lr"] = factor * group["gain"] * self.recipe.learning_rate
+            optimiser.step()
+            optimiser.zero_grad()
         if self.classifier.grad is not None:
             self.classifier -= _CLASSIFIER_RATE * self.classifier.grad
             # Bounded classes keep the logits cosines, which is how vectors are compared in use.
@@ -98,7 +101,7 @@ class Trainer:
             "step": self.step,
             "network": own_weights(self.network),
             "classifier": self.classifier.data,
-            "optimiser": self.optimiser.state_dict(),
+            "optimisers": [optimiser.state_dict() for optimiser in self.optimisers],
         }
         partial = path.with_name(path.name + ".part")
         torch.save(state, partial)
@@ -111,5 +114,6 @@ class Trainer:
             return False
         self.step, self.classifier.data = state["step"], state["classifier"]
         self.network.load_state_dict(state["network"], strict=False)
-        self.optimiser.load_state_dict(state["optimiser"])
+        for optimiser, saved in zip(self.optimisers, state["optimisers"], strict=True):
+            optimiser.load_state_dict(saved)
         return True

@@ -84,8 +84,12 @@ class OpenVinoNetwork:
             parts = []
             for start in range(0, len(images), size):
                 batch = images[start : start + size]
-                whole = np.ascontiguousarray(batch if len(batch) == size else np.resize(batch, (size, *batch.shape[1:])))
-                parts.append([result[: len(batch)] for result in request.infer(whole, share_inputs=True).to_tuple()])
+                whole = np.ascontiguousarray(
+                    batch if len(batch) == size else np.resize(batch, (size, *batch.shape[1:]))
+                )
+                parts.append(
+                    [result[: len(batch)] for result in request.infer(whole, share_inputs=True).to_tuple()]
+                )
         finally:
             requests.put(request)
-        return (parts[0] if len(parts) == 1 else [np.concatenate(part) for part in zip(*parts, strict=True)])
+        return parts[0] if len(parts) == 1 else [np.concatenate(part) for part in zip(*parts, strict=True)]

@@ -17,7 +17,7 @@ from stages.vectors import unit
 # Strangers' cosines spread by about this share of their distance from 1.
 _USUAL_SPREAD = 0.13
 _ONE_PERCENT = 2.33
-_GAIT_STRANGERS = 0.6, 0.12
+_GAIT_STRANGERS = 0.71, 0.08
 # How many pairs of strangers the assumed mean and spread count for.
 _ASSUMED_PAIRS = 6
 # With this many different people, half of their mean is taken to be the site's or the camera's own look.

@@ -153,7 +153,7 @@ def _files(source: Path) -> list[Path]:
         else:
             entries = sorted(
                 (literal / name for name in glob.glob(pattern, root_dir=literal)), key=natural_order
-            )  # noqa: PTH207
+            )
     except OSError as error:
         raise SourceError(f"cannot read {source}: {error.strerror}") from error
     files = [entry for entry in entries if entry.is_file() and entry.suffix.lower() not in _SIDE_FILES]

@@ -1,0 +1,15 @@
+# A replay of recorder exports. Relative paths start at this file.
+cameras:
+  lobby:
+    source: exports/lobby.mp4
+    start_time: 2026-03-01T08:30:00+01:00
+  dock:
+    source: exports/dock            # a folder of consecutive files
+    start_time: 2026-03-01T08:30:04+01:00
+  yard:
+    source: exports/yard/*.jpg
+    start_time: 2026-03-01T08:30:00+01:00
+    fps: 12
+links:
+  - {between: [lobby, dock], min_seconds: 8, max_seconds: 120}
+  - {between: [dock, yard], overlap: true}

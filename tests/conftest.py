@@ -1,0 +1,39 @@
+import os
+from pathlib import Path
+
+import pytest
+
+from tests.support.servers import RedisServer, RtspServer
+
+
+@pytest.fixture
+def redis_server(tmp_path):
+    with RedisServer(tmp_path / "redis") as server:
+        yield server
+
+
+@pytest.fixture
+def rtsp_server(tmp_path):
+    with RtspServer(tmp_path / "rtsp") as server:
+        yield server
+
+
+@pytest.fixture(params=["embedded", "redis"])
+def gallery_address(request, tmp_path):
+    return (
+        tmp_path / "site.gallery"
+        if request.param == "embedded"
+        else request.getfixturevalue("redis_server").url
+    )
+
+
+@pytest.fixture(scope="session")
+def models():
+    return Path(os.environ["REID_MODELS"]) if "REID_MODELS" in os.environ else None
+
+
+@pytest.fixture(scope="session")
+def yolo_weights(models):
+    if models is None or not (models / "yolo11n-seg.pt").is_file():
+        pytest.skip("REID_MODELS does not name a folder with yolo11n-seg.pt")
+    return models / "yolo11n-seg.pt"

@@ -1,0 +1,144 @@
+import threading
+import time
+from contextlib import closing, contextmanager
+
+import numpy as np
+import pytest
+import redis
+
+from pipeline.gallery import codec, redis_store
+from pipeline.gallery.gallery import ABOUT_KEY, Gallery, stored_sightings
+from pipeline.gallery.migration import migrate
+from pipeline.gallery.store import StoreError, open_store, rows
+from stages.errors import InputError
+from stages.gait import Gait
+from stages.matching.matcher import Matcher
+from stages.matching.scoring import Scorer
+from tests.support.painted import PaintEmbedder
+from tests.support.sightings import person_vector, sighting
+
+
+@contextmanager
+def opened(address, model="model", **options):
+    with closing(open_store(address)) as store:
+        yield Gallery(store, Matcher(Scorer(0.3, 0.5)), model, **options)
+
+
+def test_a_store_keeps_bytes_in_key_order(gallery_address):
+    keys = [f"{number:04d}é'\"" for number in range(1200)]
+    with closing(open_store(gallery_address)) as store:
+        store.take_lease()
+        store.write({("a", key): key.encode() + b"\0\xff" for key in reversed(keys)} | {("b", "x"): b"other"})
+        store.write({("a", keys[3]): None, ("a", "absent"): None})
+        assert list(rows(store, "a")) == [(key, key.encode() + b"\0\xff") for key in keys if key != keys[3]]
+        assert store.get("b", ["x", "y"]) == [b"other", None]
+
+
+def test_there_is_one_writer_at_a_time(gallery_address, monkeypatch):
+    monkeypatch.setattr(redis_store, "LEASE_SECONDS", 1.0)
+    with closing(open_store(gallery_address)) as second:
+        with opened(gallery_address):
+            with pytest.raises(StoreError, match="Another process"):
+                second.take_lease()
+            with pytest.raises(StoreError, match="lease"):
+                second.write({("a", "b"): b"c"})
+        second.take_lease()
+        second.write({("a", "b"): b"c"})
+
+
+def test_a_gallery_survives_a_restart(gallery_address):
+    walk = Gait(person_vector(50), np.full((64, 44), 7, np.uint8), 10.0, 0.8, 2)
+    first = sighting("a", 1, "west", 0, gait=walk, alongside=["b"])
+    with opened(gallery_address) as gallery:
+        assert gallery.add(first) == gallery.add(sighting("b", 2, "west", 0)) == []
+    with opened(gallery_address) as gallery:
+        assert gallery.add(first) == []
+        (event,) = gallery.add(sighting("c", 1, "east", 10))
+        gallery.add(sighting("d", 3, "east", 20))
+        assert (event["identity"], event["from"]["sighting"], event["travel_seconds"]) == (1, "a", 7)
+        assert gallery.matcher.identity_of("d") == 3
+    with closing(open_store(gallery_address)) as store:
+        kept = next(stored_sightings(store, pictures=True)).sighting
+        assert [row for _, row in rows(store, codec.EVENTS)] == [codec.as_json(event)]
+    assert (kept.shots, kept.pictures, kept.alongside) == (first.shots, first.pictures, first.alongside)
+    assert np.array_equal(kept.vectors, first.vectors) and np.array_equal(kept.gait.energy, walk.energy)
+
+
+def test_a_correction_names_a_handoff_from_before_a_restart(tmp_path):
+    with opened(tmp_path / "g") as gallery:
+        gallery.add(sighting("a", 1, "west", 0))
+        (handoff,) = gallery.add(sighting("b", 1, "east", 10, final=False))
+    with opened(tmp_path / "g") as gallery:
+        (correction,) = gallery.add(sighting("b", 2, "east", 10, revision=2))
+    assert (correction["type"], correction["corrects"], correction["identity"]) == (
+        "correction",
+        handoff["id"],
+        2,
+    )
+
+
+def test_retention_counts_from_storing_and_is_remembered(gallery_address, monkeypatch):
+    with opened(gallery_address, retention=3600) as gallery:
+        gallery.add(sighting("a", 1, "west", 0))
+        gallery.add(sighting("b", 1, "east", 10))
+        gallery.expire()
+        assert gallery.matcher.people == 1
+    later = time.time() + 3601
+    monkeypatch.setattr("pipeline.gallery.gallery.time.time", lambda: later)
+    with opened(gallery_address) as gallery, closing(open_store(gallery_address)) as store:
+        assert not [row for table in (*codec.SIGHTING_TABLES, codec.EVENTS) for row in rows(store, table)]
+        assert gallery.add(sighting("c", 1, "west", 20)) == []
+        assert gallery.matcher.identity_of("c") == 2
+
+
+def test_another_model_is_refused_until_the_gallery_is_migrated(gallery_address, tmp_path):
+    with opened(gallery_address) as gallery:
+        gallery.add(sighting("a", 1, "west", 0))
+        gallery.add(sighting("b", 2, "west", 10))
+    with pytest.raises(InputError, match="reid migrate"), opened(gallery_address, "paint"):
+        pass
+    with closing(open_store(gallery_address)) as store:
+        assert migrate(store, PaintEmbedder(), tmp_path / "backup", lambda: None)
+    for address, model, length in ((gallery_address, "paint", 128), (tmp_path / "backup", "model", 64)):
+        with opened(address, model) as gallery:
+            entries = gallery.matcher.entries.values()
+            assert [(entry.identity, len(entry.appearance)) for entry in entries] == [
+                (1, length),
+                (2, length),
+            ]
+
+
+def test_a_newer_format_is_refused(tmp_path):
+    with closing(open_store(tmp_path / "g")) as store:
+        store.take_lease()
+        store.write({ABOUT_KEY: b'{"format": 99}'})
+    with pytest.raises(StoreError, match="format 99"), opened(tmp_path / "g"):
+        pass
+
+
+def test_a_file_that_is_no_gallery_is_left_alone(tmp_path):
+    (tmp_path / "notes").write_text("not a database, and longer than its header would be" * 9)
+    before = (tmp_path / "notes").read_bytes()
+    with pytest.raises(StoreError, match="notes"):
+        open_store(tmp_path / "notes")
+    assert (tmp_path / "notes").read_bytes() == before
+
+
+def test_a_live_gallery_waits_for_redis_to_return(redis_server):
+    with opened(redis_server.url, patience=threading.Event()) as gallery:
+        gallery.add(sighting("a", 1, "west", 0))
+        redis_server.stop()
+        threading.Timer(1, redis_server.start).start()
+        assert len(gallery.add(sighting("b", 1, "east", 10))) == 1
+    with opened(redis_server.url) as gallery:
+        assert list(gallery.matcher.entries) == ["a", "b"]
+
+
+def test_redis_errors_name_the_fix_and_not_the_password(redis_server):
+    with pytest.raises(StoreError, match="password") as caught:
+        open_store(redis_server.url.replace(redis_server.password, "hunter2"))
+    assert "hunter2" not in str(caught.value)
+    with redis.Redis.from_url(redis_server.url) as client:
+        client.config_set("maxmemory", "50mb", "maxmemory-policy", "allkeys-lru")
+    with pytest.raises(StoreError, match="noeviction"):
+        open_store(redis_server.url)

@@ -1,0 +1,100 @@
+import json
+import socket
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+
+import av
+
+from pipeline.run.checks import run_checks
+from pipeline.run.live import run_live
+from pipeline.settings import load_settings
+from stages.reading import live
+from tests.support.painted import BLUE, RED, Walker, film, painted_site, write_settings
+from tests.support.servers import CAMERA_PASSWORD, CAMERA_USER, free_port, wait_until
+
+LOGIN = {"username": CAMERA_USER, "password": CAMERA_PASSWORD}
+
+
+@contextmanager
+def running(folder, cameras, gallery, video=False):
+    site, stop = painted_site(write_settings(folder, cameras)), threading.Event()
+    with ThreadPoolExecutor(1) as pool:
+        result = pool.submit(run_live, site, folder / "out", gallery, False, video, stop)
+        try:
+            yield result
+        finally:
+            stop.set()
+    result.result()
+
+
+def events(folder, kind, **facts):
+    path = folder / "out/events.jsonl"
+    found = [json.loads(line) for line in path.read_text().splitlines()] if path.exists() else []
+    return [event for event in found if event["type"] == kind and facts.items() <= event.items()]
+
+
+def walking_clip(folder):
+    return film(folder / "walk.mp4", [Walker(RED, BLUE, speed=60)], 5)
+
+
+def test_a_person_is_known_on_another_camera_after_a_restart(tmp_path, rtsp_server, gallery_address, capsys):
+    for name in ("west", "east"):
+        rtsp_server.publish(name, tmp_path / "walk.mp4" if name == "east" else walking_clip(tmp_path))
+    with running(tmp_path, {"west": {"source": rtsp_server.url("west"), **LOGIN}}, gallery_address):
+        wait_until(lambda: "1 in view" in capsys.readouterr().out or events(tmp_path, "camera_online"))
+        threading.Event().wait(3)
+    with running(
+        tmp_path, {"east": {"source": rtsp_server.url("east"), **LOGIN}}, gallery_address, True
+    ) as result:
+        handoff = wait_until(lambda: events(tmp_path, "handoff"))[0]
+    assert result.result()
+    assert (handoff["identity"], handoff["from"]["camera"], handoff["to"]["camera"]) == (1, "west", "east")
+    assert len(events(tmp_path, "camera_online")) == 2
+    with av.open(next((tmp_path / "out").glob("mosaic-*.mp4"))) as container:
+        assert sum(1 for _ in container.decode(video=0)) > 3
+
+
+def test_faulty_cameras_stall_nothing_and_leak_no_password(
+    tmp_path, rtsp_server, capsys, caplog, monkeypatch
+):
+    monkeypatch.setattr(live, "OPEN_SECONDS", 4.0)
+    clip = walking_clip(tmp_path)
+    publisher = rtsp_server.publish("good", clip)
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        cameras = {
+            "good": {"source": rtsp_server.url("good"), **LOGIN},
+            "dead": {"source": f"rtsp://127.0.0.1:{free_port()}/a?password=hunter2", **LOGIN},
+            "silent": {"source": f"rtsp://127.0.0.1:{silent.getsockname()[1]}/a", **LOGIN},
+            "refusing": {"source": rtsp_server.url("good"), "username": CAMERA_USER, "password": "hunter2"},
+        }
+        with running(tmp_path, cameras, tmp_path / "gallery") as result:
+            wait_until(lambda: events(tmp_path, "camera_online", camera="good"))
+            offline = len(events(tmp_path, "camera_offline", camera="good"))
+            publisher.kill()
+            wait_until(lambda: len(events(tmp_path, "camera_offline", camera="good")) > offline)
+            rtsp_server.publish("good", clip)
+            wait_until(lambda: len(events(tmp_path, "camera_online", camera="good")) == 2)
+            for name in ("dead", "silent", "refusing"):
+                wait_until(lambda name=name: events(tmp_path, "camera_offline", camera=name))
+        checks = run_checks(load_settings(tmp_path / "cams.yaml"), tmp_path / "cams.yaml", None, None)
+        checks = [next(checks) for _ in range(5)][1:]
+    assert not result.result()
+    assert [check.passed for check in checks] == [True, False, False, False]
+    assert "password" in events(tmp_path, "camera_offline", camera="refusing")[0]["reason"]
+    files = [path.read_bytes() for path in (*(tmp_path / "out").glob("*.json*"), tmp_path / "gallery")]
+    for text in (*files, (str(capsys.readouterr()) + caplog.text + str(checks)).encode()):
+        assert b"hunter2" not in text and b"p@ss" not in text and b"p%40ss" not in text
+
+
+def test_a_slow_consumer_loses_the_oldest_frames_and_they_are_counted(tmp_path, rtsp_server):
+    rtsp_server.publish("fast", film(tmp_path / "fast.mp4", [], 2, fps=50))
+    address = live.with_login(rtsp_server.url("fast"), CAMERA_USER, CAMERA_PASSWORD)
+    camera, stop = live.LiveCamera(address, live.View(), lambda _: None), threading.Event()
+    frames = filter(None, camera.frames(stop))
+    first = next(frames)
+    wait_until(lambda: camera.counts["frames"] > first.number + 40)
+    later = next(frames)
+    stop.set()
+    assert later.number > first.number + 25 and later.time > first.time
+    assert camera.counts["dropped"] >= 25

@@ -1,0 +1,133 @@
+import cv2
+import numpy as np
+import pytest
+
+from stages.boxes import intersections, iou
+from stages.camera import CameraOptions, CameraStages
+from stages.detection.detections import Detections, Mask
+from stages.detection.packing import detect, pack
+from stages.reading.frame import Frame
+from stages.silhouettes import Background
+from stages.tracking.buffer import MOST_SHOTS
+from stages.tracking.tracker import Tracker
+from tests.support.painted import BLUE, GREEN, RED, SHAPE, YELLOW, PaintDetector, PaintEmbedder, Walker, scene
+
+
+def watch(walkers, seconds, fps=10, smeared=False, **options):
+    """The final sightings, and the pixels that the detector was given."""
+    detector = PaintDetector()
+    stages, sightings = CameraStages(CameraOptions("camera", "id", **options), detector, PaintEmbedder()), []
+    for index in range(round(seconds * fps)):
+        frame = Frame.from_array(index + 1, index / fps, scene(walkers, index / fps))
+        frame.smeared = smeared
+        sightings += stages.process(frame).sightings
+    return [sighting for sighting in sightings + stages.finish().sightings if sighting.final], detector.pixels
+
+
+@pytest.mark.parametrize("fps", [8, 25, 60])
+def test_a_walk_gives_one_sighting_with_whole_cycles_at_any_frame_rate(fps):
+    (sighting,), _ = watch([Walker(RED, BLUE, enters=0.5, speed=50)], 6, fps)
+    assert sighting.start == pytest.approx(0.5, abs=0.35) and sighting.end > 5.6
+    assert sighting.gait.cycles >= 1 and abs(sighting.gait.view) < 20
+
+
+def test_attention_finds_the_same_people_in_a_fraction_of_the_pixels():
+    walkers = [Walker(RED, BLUE, enters=1), Walker(GREEN, GREEN, enters=7, x=300, speed=-70)]
+    (quick, quick_pixels), (full, full_pixels) = (
+        watch(walkers, 12, 25),
+        watch(walkers, 12, 25, every_frame=True),
+    )
+    assert [each.start for each in quick] == pytest.approx([each.start for each in full], abs=0.3)
+    assert len(quick) == 2 and quick_pixels < full_pixels / 6
+
+
+def test_an_empty_scene_is_looked_at_once():
+    assert watch([], 30)[1] == 224 * 320
+
+
+def test_people_who_cross_are_not_mixed():
+    sightings, _ = watch([Walker(RED, BLUE), Walker(GREEN, YELLOW, x=300, speed=-70, feet=160)], 4.2)
+    for sighting in sightings:
+        clean = sighting.vectors[[shot.quality > 0.7 for shot in sighting.shots]]
+        assert (clean @ clean.T).min(initial=1) > 0.6
+    first, second = sorted(sightings, key=lambda sighting: sighting.start)[:2]
+    assert first.id in second.alongside
+
+
+def test_a_track_that_jumps_to_someone_else_is_split():
+    walkers = [Walker(RED, BLUE, speed=40, leaves=2), Walker(GREEN, YELLOW, speed=40, enters=2.7, x=128)]
+    first, second = watch(walkers, 6)[0]
+    assert first.end < 2.9 < second.end and first.appearance @ second.appearance < 0.3
+
+
+def test_someone_who_stops_for_minutes_stays_one_bounded_sighting():
+    walkers = [Walker(RED, BLUE, leaves=2), Walker(RED, BLUE, 2, 180, 160, 0), Walker(RED, BLUE, 180, x=160)]
+    (sighting,), _ = watch(walkers, 182, 5)
+    assert sighting.end > 181 and len(sighting.shots) <= MOST_SHOTS
+
+
+def test_smeared_frames_are_never_enrolled():
+    assert watch([Walker(RED, BLUE)], 3, smeared=True)[0] == []
+
+
+def test_a_doubtful_detection_continues_a_track_but_starts_none():
+    tracker, image = Tracker(sure=0.5), scene([], 0)
+    for step in range(8):
+        boxes = np.array([[20 + 6 * step, 50, 50 + 6 * step, 130], [250, 50, 280, 130]], np.float32)
+        seen = np.ones(len(tracker.predict(step / 10)), bool)
+        update = tracker.update(Detections(boxes, np.array([0.9 if step < 3 else 0.2, 0.2])), seen, image)
+        assert [(track.number, index) for track, index in update.matched] == [(1, 0)]
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_packed_regions_are_all_held_and_never_overlap(seed):
+    rng = np.random.default_rng(seed)
+    corners = rng.uniform(0, 900, (rng.integers(1, 14), 2))
+    regions = np.column_stack([corners, corners + rng.uniform(20, 180, corners.shape)]).round()
+    layout = pack(regions, rng.uniform(0.3, 1.3, len(regions)), (1080, 1920))
+    assert layout.height % 32 == layout.width % 32 == 0
+    assert (layout.places >= 0).all() and (layout.places[:, 2:] <= (layout.width, layout.height)).all()
+    assert np.count_nonzero(intersections(layout.places, layout.places)) == len(layout.places)
+    assert (
+        intersections(regions, layout.regions).max(axis=1) == np.diag(intersections(regions, regions))
+    ).all()
+
+
+def test_packed_detections_return_to_their_places_and_cut_ones_are_set_apart():
+    image = scene([Walker(RED, BLUE, x=x) for x in (50, 160, 270)], 0)
+    truth = PaintDetector()(image, False).boxes
+    layout = pack(
+        np.array([[20, 40, 90, 170], [230, 50, 310, 170], [120, 40, 200, 110]]),
+        np.array([1.3, 0.6, 1]),
+        SHAPE,
+    )
+    whole, cut = detect(PaintDetector(), image, layout, False)
+    assert (iou(truth[[0, 2]], whole.boxes).max(axis=1) > 0.85).all()
+    assert (len(whole), len(cut)) == (2, 1)
+
+
+def test_a_mask_window_equals_the_whole_mask_enlarged():
+    rng = np.random.default_rng(0)
+    basis, weights = rng.standard_normal((8, 30, 40), np.float32), rng.standard_normal(8, np.float32)
+    plain = cv2.resize(np.tensordot(weights, basis, 1), (160, 120)) > 0
+    mask = Mask(weights, basis, np.full(2, 0.25), np.zeros(2)).for_picture(np.ones(2), np.array([10, 5]))
+    assert (mask.over(slice(20, 90), slice(30, 70)) == plain[25:95, 40:80]).mean() > 0.99
+
+
+def test_the_background_parts_legs_that_the_mask_fuses():
+    empty, picture = scene([], 0), scene([Walker(RED, BLUE, x=100)], 0.275)
+    truth = (picture != empty).any(axis=2)
+    box = PaintDetector()(picture, False).boxes[0]
+    fused = np.full((1, *SHAPE), -1, np.float32)
+    cv2.fillConvexPoly(fused[0], cv2.convexHull(cv2.findNonZero(truth.view(np.uint8))), 1)
+    mask, background = Mask(np.ones(1, np.float32), fused, np.ones(2), np.zeros(2)), Background(SHAPE)
+    assert background.silhouette(picture, box, None) is None
+
+    def leg_pixels(outline):
+        return outline[-20:].sum()
+
+    rough = background.silhouette(picture, box, mask)
+    background.refresh(empty, 0, np.empty((0, 4)), np.zeros((20, 32), np.uint8))
+    for each in (mask, None):
+        assert leg_pixels(background.silhouette(picture, box, each)) < 0.7 * leg_pixels(rough)
+    assert background.silhouette(picture, box, None).sum() == pytest.approx(truth.sum(), rel=0.1)

@@ -1,0 +1,121 @@
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+from stages.gait import Gait
+from stages.matching.index import VectorIndex
+from stages.matching.matcher import Matcher
+from stages.matching.routes import Routes
+from stages.matching.scoring import Scorer
+from stages.vectors import unit
+from tests.support.sightings import person_vector, sighting
+
+
+def link(first, second, least=0, most=np.inf):
+    return SimpleNamespace(between=(first, second), min_seconds=least, max_seconds=most)
+
+
+def play(*sightings, links=()):
+    """The matcher, and each hand-off as the ids of its two sightings."""
+    matcher, handoffs = Matcher(Scorer(0.3, 0.5), Routes(links)), []
+    for each in sightings:
+        handoffs += [(handoff.source.id, handoff.arrival.id) for handoff in matcher.observe(each).handoffs]
+    return matcher, handoffs
+
+
+def test_an_arrival_is_announced_once_and_while_still_in_view():
+    revisions = [sighting("b", 1, "east", 10, n / 2, shots=n, revision=n, final=False) for n in range(1, 6)]
+    matcher, handoffs = play(sighting("a", 1, "west", 0), revisions[0])
+    assert matcher.identity_of("b") is None and not handoffs
+    assert sum(len(matcher.observe(revision).handoffs) for revision in revisions[1:]) == 1
+    assert matcher.observe(revisions[2]) is None
+
+
+def test_a_return_to_the_same_camera_keeps_the_identity_without_an_alert():
+    matcher, handoffs = play(sighting("a", 1, "west", 0), sighting("b", 1, "west", 60))
+    assert matcher.people == 1 and not handoffs
+
+
+def test_overlapping_views_give_one_alert_though_a_track_breaks():
+    _, handoffs = play(
+        sighting("a", 1, "west", 0, 20), sighting("b", 1, "east", 3), sighting("c", 1, "east", 8)
+    )
+    assert handoffs == [("a", "b")]
+
+
+def test_twins_seen_together_are_two_people_and_a_third_sighting_is_not_guessed():
+    twins = sighting("a", 1, "west", 0, noise=0.1), sighting("b", 1, "west", 0, noise=0.1, alongside=["a"])
+    matcher, handoffs = play(*twins, sighting("c", 1, "east", 10))
+    assert matcher.people == 3 and not handoffs
+
+
+def test_of_two_who_arrive_together_the_better_match_wins():
+    alike = unit(person_vector(1) + 1.1 * person_vector(2))
+    matcher, _ = play(sighting("a", 1, "west", 0), sighting("alike", alike, "east", 10, final=False))
+    assert matcher.identity_of("alike") == 1
+    outcome = matcher.observe(sighting("true", 1, "east", 10, final=False, alongside=["alike"]))
+    assert (matcher.identity_of("true"), matcher.identity_of("alike")) == (1, 2)
+    assert [entry.id for entry in outcome.withdrawn] == ["alike"]
+
+
+@pytest.mark.parametrize(
+    ("camera", "start", "alerts"), [("b", 8, 0), ("b", 14, 1), ("c", 20, 0), ("c", 24, 1), ("d", 1, 1)]
+)
+def test_nobody_is_quicker_than_the_links_allow(camera, start, alerts):
+    links = link("a", "b", 10), link("b", "c", 10)
+    assert len(play(sighting("x", 1, "a", 0), sighting("y", 1, camera, start), links=links)[1]) == alerts
+
+
+def test_gait_adds_evidence_only_in_a_comparable_view():
+    def evidence(view, walker):
+        walks = [
+            Gait(person_vector(p), np.zeros((64, 44), np.uint8), v, 1.0, 2)
+            for p, v in ((50, 0), (walker, view))
+        ]
+        matcher, _ = play(
+            sighting("a", 1, "west", 0, gait=walks[0]), sighting("b", 1, "east", 9, gait=walks[1])
+        )
+        return matcher.scorer.compare(matcher.entries["b"], [matcher.entries["a"]])
+
+    same, other, frontal = evidence(0, 50), evidence(0, 51), evidence(90, 50)
+    assert same.deviations > frontal.deviations > other.deviations
+    assert frontal.gait is None and frontal.score == frontal.appearance
+    assert 2 - 2 * same.score == pytest.approx((2 - 2 * same.appearance + 0.25 * (2 - 2 * same.gait)) / 1.25)
+
+
+@pytest.mark.parametrize("uniform", [0.0, 1.5])
+def test_a_stream_of_people_is_matched_well_even_in_uniforms(uniform):
+    """People come in threes. With a uniform, strangers look far more alike than the model's threshold."""
+    rng, matcher = np.random.default_rng(0), Matcher(Scorer(0.3, 0.5))
+    truth, last_camera, arrivals, right, wrong = {}, {}, 0, 0, 0
+    for visit in range(120):
+        camera, people = f"camera{rng.integers(4)}", rng.choice(150, 3, replace=False).tolist()
+        for person in people:
+            key, others = f"{visit}-{person}", [f"{visit}-{other}" for other in people if other != person]
+            look = unit(
+                person_vector(person) + uniform * person_vector(999) + 0.5 * person_vector(1000 + len(truth))
+            )
+            truth[key] = person
+            arrivals += last_camera.get(person, camera) != camera
+            last_camera[person] = camera
+            for handoff in matcher.observe(
+                sighting(key, look, camera, 10 * visit, alongside=others)
+            ).handoffs:
+                right += truth[handoff.source.id] == truth[handoff.arrival.id]
+                wrong += truth[handoff.source.id] != truth[handoff.arrival.id]
+    assert right / (right + wrong) >= 0.95 and right / arrivals >= 0.85
+
+
+@pytest.mark.parametrize("exact_up_to", [5000, 500])
+def test_the_index_agrees_with_plain_search_and_forgets(exact_up_to):
+    rng, index = np.random.default_rng(0), VectorIndex(exact_up_to)
+    vectors = unit(rng.standard_normal((2000, 128)) + 1).astype(np.float32)
+    assert index.nearest(vectors[0], 3) == []
+    for label, vector in enumerate(vectors):
+        index.put(label, vector)
+    index.put(0, vectors[0])
+    queries = unit(vectors[:100] + 0.06 * rng.standard_normal((100, 128))).astype(np.float32)
+    assert [index.nearest(query, 3)[0] for query in queries] == (queries @ vectors.T).argmax(axis=1).tolist()
+    index.remove([0, 5000])
+    assert 0 not in index.nearest(vectors[0], 5)

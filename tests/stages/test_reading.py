@@ -1,0 +1,139 @@
+import subprocess
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from stages.reading.decoding import SourceError
+from stages.reading.frame import Frame, View
+from stages.reading.live import LiveClock
+from stages.reading.recording import Recording
+from tests.support.painted import write_video
+from tests.support.servers import program
+
+
+def greys(*levels):
+    return [np.full((64, 96, 3), level, np.uint8) for level in levels]
+
+
+def read(source, **options):
+    """Each frame's time and grey level, to the nearest 20."""
+    frames = Recording(source, **options).frames()
+    return [(round(frame.time, 3), 20 * round(frame.image.mean() / 20)) for frame in frames]
+
+
+def ffmpeg(*arguments):
+    subprocess.run([program("ffmpeg"), "-v", "error", *map(str, arguments)], check=True)
+
+
+@pytest.mark.parametrize(
+    ("name", "codec", "container"),
+    [
+        ("a.mp4", "libx264", None),
+        ("a.mkv", "libx265", None),
+        ("a.avi", "mjpeg", None),
+        ("a.dav", "libx264", "mpegts"),
+    ],
+)
+def test_frames_are_timed_by_their_stamps(tmp_path, name, codec, container):
+    video = write_video(tmp_path / name, greys(40, 80, 120), 5, codec, container_format=container)
+    assert read(video) == [(0, 40), (0.2, 80), (0.4, 120)]
+
+
+def test_a_variable_frame_rate_is_kept(tmp_path):
+    video = write_video(tmp_path / "a.mp4", greys(40, 80, 120, 160))
+    ffmpeg("-i", video, "-vf", "setpts=N*N/10/TB", "-vsync", "vfr", tmp_path / "b.mkv")
+    assert [time for time, _ in read(tmp_path / "b.mkv")] == [0, 0.1, 0.4, 0.9]
+
+
+def test_a_raw_stream_takes_its_rate_from_fps_or_says_what_it_assumed(tmp_path):
+    video = write_video(tmp_path / "a.h264", greys(40, 80, 120))
+    assert read(video, fps=4, start=100) == [(100, 40), (100.25, 80), (100.5, 120)]
+    recording = Recording(video)
+    list(recording.frames())
+    assert "set fps" in recording.notes[0]
+
+
+def test_a_folder_plays_in_natural_order_past_side_files(tmp_path):
+    folder = tmp_path / "cam [1]"
+    folder.mkdir()
+    write_video(folder / "part10.mp4", greys(120, 160))
+    write_video(folder / "part2.mp4", greys(40, 80))
+    for stray in ("Thumbs.db", "._part2.mp4", "export.xml"):
+        (folder / stray).write_bytes(b"stray")
+    assert read(folder) == read(folder / "part*.mp4") == [(0, 40), (0.1, 80), (0.2, 120), (0.3, 160)]
+
+
+def test_segments_keep_the_gaps_that_their_metadata_gives(tmp_path):
+    for name, moment, level in (("b", "08:00:00", 40), ("a", "08:01:00", 80)):
+        write_video(
+            tmp_path / f"{name}.mp4", greys(level), metadata={"creation_time": f"2026-03-01T{moment}Z"}
+        )
+    assert read(tmp_path) == [(1772352000, 40), (1772352060, 80)]
+    assert read(tmp_path, start=5) == [(5, 40), (65, 80)]
+
+
+def test_images_keep_their_numbers_past_an_unreadable_one(tmp_path):
+    for name, picture in zip(("1.png", "10.JPG"), greys(40, 80), strict=True):
+        Image.fromarray(picture).save(tmp_path / name)
+    (tmp_path / "2.png").write_bytes(b"broken")
+    recording = Recording(tmp_path, fps=2)
+    assert [(frame.number, frame.time) for frame in recording.frames()] == [(1, 0), (3, 1)]
+    assert "2.png" in recording.problems[0]
+
+
+def test_rotation_and_pixel_shape_are_honoured(tmp_path):
+    picture = greys(0)[0]
+    picture[:16, :24] = 255
+    video = write_video(tmp_path / "a.mp4", [picture] * 2)
+    ffmpeg("-i", video, "-c", "copy", "-metadata:s:v", "rotate=90", tmp_path / "turned.mp4")
+    ffmpeg("-i", tmp_path / "turned.mp4", "-frames:v", 1, tmp_path / "upright.png")
+    turned = next(Recording(tmp_path / "turned.mp4").frames())
+    assert turned.shape == (96, 64)
+    assert np.abs(turned.image - np.asarray(Image.open(tmp_path / "upright.png")).astype(int)).mean() < 3
+
+    ffmpeg("-i", video, "-vf", "setsar=2", tmp_path / "wide.mp4")
+    wide = next(Recording(tmp_path / "wide.mp4").frames())
+    assert wide.image.shape == (64, 192, 3)
+    assert wide.to_source(np.array([0, 0, 48, 16])).tolist() == [0, 0, 24, 16]
+
+
+def test_damage_is_passed_over_and_marked(tmp_path):
+    noise = np.random.default_rng(0).integers(0, 256, (40, 64, 96, 3), np.uint8)
+    video = write_video(tmp_path / "a.ts", noise)
+    content = video.read_bytes()
+    middle = len(content) // 188 // 3 * 188
+    video.write_bytes(content[:middle] + content[middle + 188 * 10 : -188 * 20])
+    recording = Recording(video)
+    smeared = [frame.smeared for frame in recording.frames()]
+    assert len(smeared) > 35 and recording.counts["damaged_packets"]
+    assert any(smeared[10:20]) and not any(smeared[:10] + smeared[22:30])
+
+
+def test_a_playlist_cannot_lead_to_the_network(tmp_path):
+    (tmp_path / "a.m3u8").write_text(
+        "#EXTM3U\n#EXT-X-TARGETDURATION:1\n#EXTINF:1,\nhttp://127.0.0.1:9/a.ts\n#EXT-X-ENDLIST\n"
+    )
+    with pytest.raises(SourceError, match="a.m3u8"):
+        Recording(tmp_path / "a.m3u8")
+
+
+def test_privacy_masks_black_out_the_picture_and_its_thumbnail():
+    view = View((0.5, 0, 1, 1), (((0, 0), (0.75, 0), (0.75, 1), (0, 1)),))
+    frame = Frame.from_array(1, 0, np.full((400, 800, 3), 200, np.uint8), view)
+    for pixels in (frame.image, frame.thumbnail):
+        half = pixels.shape[1] // 2
+        assert not pixels[:, :half].any() and pixels[:, half + 2 :].all()
+
+
+def test_the_live_clock_follows_stamps_and_never_goes_back():
+    clock = LiveClock()
+    arrivals = [(None, 100.0), (0.1, 100.1), (0.2, 100.45), (0.3, 100.46), (-50.0, 100.5), (-49.9, 100.7)]
+    assert [round(clock.time_of(*arrival), 3) for arrival in arrivals] == [
+        100,
+        100.1,
+        100.2,
+        100.3,
+        100.5,
+        100.6,
+    ]
