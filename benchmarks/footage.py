@@ -110,3 +110,7 @@ def run_pipeline(folder, cameras, models, **settings):
         stderr=subprocess.PIPE,
     )
     return json.loads((folder / "summary.json").read_text())
+
+
+def total(summary, count):
+    return sum(camera[count] for camera in summary["cameras"].values())

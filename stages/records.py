@@ -52,12 +52,8 @@ class Sighting:
 
     @property
     def best(self) -> int:
-        """The index of the shot to show. Of equally clean ones, the largest."""
-        return max(range(len(self.shots)), key=lambda i: (self.shots[i].quality, _height(self.shots[i].box)))
-
-
-def _height(box: Box) -> float:
-    return box[3] - box[1]
+        """The index of the shot to show: a clean one that is typical of the track."""
+        return int(np.argmax(self.vectors @ self.appearance + [shot.quality for shot in self.shots]))
 
 
 @dataclass(frozen=True, eq=False)

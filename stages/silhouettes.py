@@ -41,17 +41,18 @@ class Background:
         """The person in the box as a bool array, or None if no believable outline can be had."""
         area = window(grown(box, 0.04, 0.02), image.shape)
         rough = mask.over(*area) if mask else None
-        if self._known[area].mean() >= _LEAST_KNOWN:
-            sharp = _difference(image[area], self._pixels[area])
-            outline = _one_body(sharp if rough is None else _combined(sharp, rough))
+        known = self._known[area]
+        if rough is not None or known.mean() >= _LEAST_KNOWN:
+            sharp = _difference(image[area], self._pixels[area], known)
+            outline = _one_body(sharp if rough is None else _combined(sharp | (rough & (1 - known)), rough))
             if _PLAUSIBLE_FILL[0] < outline.mean() < _PLAUSIBLE_FILL[1] and outline.any(axis=1).mean() > 0.8:
                 return outline
         return None if rough is None else rough.view(bool)
 
 
-def _difference(pixels: np.ndarray, background: np.ndarray) -> np.ndarray:
+def _difference(pixels: np.ndarray, background: np.ndarray, known: np.ndarray) -> np.ndarray:
     red, green, blue = cv2.split(cv2.absdiff(pixels, background))
-    difference = cv2.max(cv2.max(red, green), blue)
+    difference = cv2.max(cv2.max(red, green), blue) * known
     # Otsu's level parts the person from their shadow; a little under it keeps paler clothes.
     level = cv2.threshold(difference, 0, 1, cv2.THRESH_OTSU)[0]
     return cv2.threshold(difference, max(_LEAST_DIFFERENCE, 0.65 * level), 1, cv2.THRESH_BINARY)[1]

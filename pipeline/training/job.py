@@ -108,11 +108,9 @@ def _pooled_examples(trainer: Trainer) -> np.ndarray:
     with progress_bar() as progress:
         for step in progress.track(range(min(_HEAD_BATCHES, trainer.steps)), description="Fitting the head"):
             clips = trainer.batches[trainer.steps + step].clips[:, 0].to(trainer.device)
-            for person in clips.split(trainer.recipe.clips_per_person):
-                pooled.append(
-                    network.pooled(person.contiguous(memory_format=torch.channels_last)).cpu().numpy()
-                )
-    return np.array(pooled)
+            features = network.pooled(clips.contiguous(memory_format=torch.channels_last))
+            pooled.append(features.unflatten(0, (-1, trainer.recipe.clips_per_person)).cpu().numpy())
+    return np.concatenate(pooled)
 
 
 def _run(trainer: Trainer, state: Path, key: str) -> None:

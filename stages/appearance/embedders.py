@@ -22,6 +22,8 @@ SHIPPED_WEIGHTS = Path(__file__).with_name("resnet50tp.safetensors")
 # ONNX files carry no threshold. This one suits OSNet, and the matcher raises it where strangers look alike.
 _ONNX_THRESHOLD = 0.65
 _CROPS_AT_ONCE = 32
+# A few channels of the first layers dwarf the rest, so int8 there triples the error of the cosines.
+_KEEP_FLOAT = r".*\.head.*", r".*trunk\.(conv1|relu|maxpool)/.*", r".*layer1\.0\..*"
 
 
 class Embedder(Protocol):
@@ -98,6 +100,7 @@ def checkpoint_model(path: Path, models: Path | None = None) -> TorchModel:
 
         network = load_checkpoint(path, models)
         merge_low_rank_changes(network)
+        network.fold_batch_norms()
         return Standardised(network, IMAGENET_MEAN, IMAGENET_DEVIATION, lambda vectors: (vectors,))
 
     shape = read_checkpoint_info(path).architecture
@@ -106,7 +109,7 @@ def checkpoint_model(path: Path, models: Path | None = None) -> TorchModel:
         build,
         lambda: example_crops(60, shape.height, shape.width),
         (1, shape.height, shape.width),
-        keep_float=(r".*\.(head|neck).*",),
+        keep_float=_KEEP_FLOAT,
     )
 
 

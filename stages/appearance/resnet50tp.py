@@ -1,5 +1,6 @@
 """ResNet50 with temporal average pooling."""
 
+from itertools import pairwise
 from pathlib import Path
 
 import torch
@@ -50,6 +51,14 @@ class ResNet50TP(nn.Module):
     def load_imagenet(self, models: Path | None = None) -> None:
         weights = load_file(hub_folder(IMAGENET_WEIGHTS, models) / "model.safetensors")
         self.trunk.load_state_dict({name: weights[name] for name in self.trunk.state_dict()})
+
+    def fold_batch_norms(self) -> None:
+        """For inference: each convolution takes in the batch norm that follows it."""
+        for parent in list(self.trunk.eval().modules()):
+            for (name, layer), (next_name, following) in pairwise(list(parent.named_children())):
+                if isinstance(layer, nn.Conv2d) and isinstance(following, nn.BatchNorm2d):
+                    setattr(parent, name, nn.utils.fuse_conv_bn_eval(layer, following))
+                    setattr(parent, next_name, nn.Identity())
 
     def early_layers(self) -> nn.Sequential:
         trunk = self.trunk

@@ -88,7 +88,7 @@ class Attention:
         guessed = slice(np.count_nonzero(due), None)
         scales[guessed] = np.maximum(scales[guessed], min(self._whole_scale, 1.0))
         layout = pack(grown(people, *_MARGINS), scales, frame.shape)
-        cheaper = layout.height * layout.width < self._whole.height * self._whole.width
+        cheaper = layout and layout.height * layout.width < self._whole.height * self._whole.width
         return layout if cheaper else self._whole
 
     def _as_people(self, parts: np.ndarray) -> np.ndarray:

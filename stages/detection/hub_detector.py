@@ -42,6 +42,7 @@ class HubDetector:
 
             from stages.inference.standardise import Standardised
 
+            transformers.utils.logging.disable_progress_bar()
             try:
                 network = transformers.AutoModelForObjectDetection.from_pretrained(
                     folder, use_safetensors=True
@@ -68,8 +69,9 @@ class HubDetector:
         logits = self._network(np.zeros((1, *(canvas or (64, 64)), 3), np.uint8))[0]
         # Models with a "no object" class were trained with softmax, and score far higher than the others.
         self._softmax = logits.shape[-1] > self._classes
+        # They need the whole scene: on packed regions DETR misses most people.
         self.habits = Habits(
-            max(canvas or (800,)), 0.85 if self._softmax else 0.45, None, canvas, interval=0.2
+            max(canvas or (640,)), 0.85 if self._softmax else 0.45, None, canvas, interval=0.2
         )
 
     def __call__(self, image: np.ndarray, masks: bool) -> Detections:

@@ -10,8 +10,9 @@ from stages.detection.detections import Detections, Detector, Habits, distinct
 
 _GREY = 114
 _GAP = 4
-# Few distinct input shapes keep the back end's kernels cached.
-_STEP_ACROSS, _STEP_DOWN = 64, 32
+# Heights and widths. There are few, because the back end takes 0.1 s to prepare for each new shape.
+_CANVASES = (128, 160), (128, 288), (224, 224), (224, 320), (288, 352), (352, 448)
+_SHRINKS = 1.0, 0.9, 0.82
 _CUT_PIXELS = 2
 _SAME_PERSON_IOU = 0.55
 
@@ -34,15 +35,16 @@ def whole_frame(shape: tuple[int, ...], scale: float, habits: Habits) -> Layout:
     return Layout(np.array([[0, 0, shape[1], shape[0]]]), np.array([[0, 0, width, height]]), *canvas)
 
 
-def pack(regions: np.ndarray, scales: np.ndarray, shape: tuple[int, ...]) -> Layout:
-    """Lays regions out, each at its own scale, on about the smallest canvas that holds them."""
+def pack(regions: np.ndarray, scales: np.ndarray, shape: tuple[int, ...]) -> Layout | None:
+    """Lays regions out, each at about its own scale, on the smallest canvas that holds them, if any does."""
     regions, scales = _merged(clipped(regions, shape).round().astype(int), scales.copy())
-    extents = np.maximum(1, (sizes(regions) * scales[:, None]).round().astype(int))
-    widest = _round_up(extents[:, 0].max(), _STEP_ACROSS)
-    widths = range(widest, min(widest + 640, (extents[:, 0] + _GAP).sum()) + _STEP_ACROSS, _STEP_ACROSS)
-    tiles = sorted(enumerate(extents.tolist()), key=lambda tile: -tile[1][1])
-    width, height, corners = min(((w, *_shelves(tiles, w)) for w in widths), key=lambda way: way[0] * way[1])
-    return Layout(regions, np.column_stack([corners, corners + extents]), height, width)
+    wanted = sizes(regions) * scales[:, None]
+    choices = [np.maximum(1, (wanted * shrink).round().astype(int)) for shrink in _SHRINKS]
+    for height, width in _CANVASES:
+        for extents in choices:
+            if (corners := _arrange(extents.tolist(), height, width)) is not None:
+                return Layout(regions, np.column_stack([corners, corners + extents]), height, width)
+    return None
 
 
 def _round_up(value: int, step: int) -> int:
@@ -65,17 +67,29 @@ def _merged(regions: np.ndarray, scales: np.ndarray) -> tuple[np.ndarray, np.nda
     return regions, scales
 
 
-def _shelves(tiles: list[tuple[int, list[int]]], width: int) -> tuple[int, np.ndarray]:
-    """Puts each tile, tallest first, on the first shelf with room. Gives the height used and the corners."""
-    corners, shelves, bottom = [(0, 0)] * len(tiles), [], 0
-    for index, (across, down) in tiles:
-        shelf = next((shelf for shelf in shelves if shelf[0] + across <= width), None)
-        if shelf is None:
-            shelves.append(shelf := [0, bottom])
-            bottom += down + _GAP
-        corners[index] = (shelf[0], shelf[1])
-        shelf[0] += across + _GAP
-    return _round_up(bottom - _GAP, _STEP_DOWN), np.array(corners)
+def _arrange(extents: list[list[int]], height: int, width: int) -> np.ndarray | None:
+    """Each tile's corner. Tallest first, each goes as high as it can, against the left or another tile."""
+    if sum(across * down for across, down in extents) > height * width:
+        return None
+    placed: dict[int, tuple[int, int, int, int]] = {}
+    for index in sorted(range(len(extents)), key=lambda index: -extents[index][1]):
+        (across, down), taken = extents[index], placed.values()
+        spots = [
+            (
+                max(
+                    (end for left, _, right, end in taken if left < x + across + _GAP and x < right),
+                    default=0,
+                ),
+                x,
+            )
+            for x in {0, *(right for _, _, right, _ in taken)}
+            if x + across <= width
+        ]
+        y, x = min(spots, default=(height, 0))
+        if y + down > height:
+            return None
+        placed[index] = x, y, x + across + _GAP, y + down + _GAP
+    return np.array([placed[index][:2] for index in range(len(extents))])
 
 
 def detect(

@@ -1,7 +1,10 @@
 """PyTorch modules to OpenVINO files, once."""
 
+import contextlib
+import io
 import logging
 import warnings
+import zlib
 from pathlib import Path
 
 import numpy as np
@@ -14,14 +17,15 @@ log = logging.getLogger(__name__)
 
 
 def converted(model: TorchModel, int8: bool) -> Path:
-    name = f"{model.key}-{'int8' if int8 else 'float'}"
+    recipe = zlib.crc32(repr((model.shape, model.keep_float, ov.__version__)).encode())
 
     def convert(folder: Path) -> None:
-        log.info("Preparing %s for this CPU. This happens once.", name)
-        with warnings.catch_warnings(action="ignore"):
+        log.info("Preparing %s for this CPU. This happens once, and can take a minute.", model.key)
+        # NNCF draws progress bars on stdout, which may be carrying a result as JSON.
+        with warnings.catch_warnings(action="ignore"), contextlib.redirect_stdout(io.StringIO()):
             ov.save_model(_convert(model, int8), folder / "model.xml", compress_to_fp16=False)
 
-    return cached(name, convert) / "model.xml"
+    return cached(f"{model.key}-{'int8' if int8 else 'float'}-{recipe:08x}", convert) / "model.xml"
 
 
 def _convert(model: TorchModel, int8: bool) -> ov.Model:
@@ -36,9 +40,9 @@ def _convert(model: TorchModel, int8: bool) -> ov.Model:
     if not int8:
         return graph
 
+    logging.getLogger("torch.utils.cpp_extension").setLevel(logging.ERROR)
     import nncf
 
-    nncf.set_log_level(logging.ERROR)
     nncf.disable_logging()
     return nncf.quantize(
         graph,
@@ -46,6 +50,4 @@ def _convert(model: TorchModel, int8: bool) -> ov.Model:
         preset=nncf.QuantizationPreset.MIXED,
         subset_size=len(examples),
         ignored_scope=nncf.IgnoredScope(patterns=list(model.keep_float), validate=False),
-        # Bias correction would fit the few stock pictures that set the ranges.
-        advanced_parameters=nncf.AdvancedQuantizationParameters(disable_bias_correction=True),
     )

@@ -2,7 +2,6 @@
 
 import os
 import queue
-import threading
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -28,9 +27,9 @@ class OpenVinoNetwork:
         mean: Sequence[float] = (0, 0, 0),
         deviation: Sequence[float] = (1, 1, 1),
     ) -> None:
-        self._core = ov.Core()
+        core = ov.Core()
         try:
-            graph = self._core.read_model(path)
+            graph = core.read_model(path)
         except RuntimeError as error:
             raise InputError(f"{path} is not a readable OpenVINO or ONNX model.") from error
         shape = [size.get_length() if size.is_static else -1 for size in graph.input(0).partial_shape]
@@ -46,50 +45,39 @@ class OpenVinoNetwork:
         steps.input().preprocess().convert_element_type(ov.Type.f32)
         if any(mean) or set(deviation) != {1}:
             steps.input().preprocess().mean(list(mean)).scale(list(deviation))
-        self._graph = steps.build()
 
-        self._streams = min(compute.callers, usable_cores())
-        self._options = {
-            "NUM_STREAMS": str(self._streams),
+        streams = min(compute.callers, usable_cores())
+        options = {
+            "NUM_STREAMS": str(streams),
             "INFERENCE_NUM_THREADS": str(usable_cores()),
             # Several networks share the cores, and pinned threads would queue for the same one.
             "ENABLE_CPU_PINNING": False,
         }
         if compute.precision in ("bf16", "f32"):
-            self._options["INFERENCE_PRECISION_HINT"] = compute.precision
-        self._requests: dict[int, queue.LifoQueue[ov.InferRequest]] = {}
-        self._compiling = threading.Lock()
-        floats = self._compile(len(graph.outputs))
-        self.precision = "int8" if quantised else floats
-
-    def _compile(self, outputs: int) -> str:
-        """Compiles the part of the network that gives the first `outputs`, and names its float type."""
-        part = ov.Model(self._graph.get_results()[:outputs], self._graph.get_parameters())
-        compiled = self._core.compile_model(part, "CPU", self._options)
-        # One request per stream bounds memory however many cameras call.
-        self._requests[outputs] = queue.LifoQueue()
-        for _ in range(self._streams):
-            self._requests[outputs].put(compiled.create_infer_request())
-        return str(compiled.get_property("INFERENCE_PRECISION_HINT").get_type_name())
+            options["INFERENCE_PRECISION_HINT"] = compute.precision
+        compiled = core.compile_model(steps.build(), "CPU", options)
+        floats = compiled.get_property("INFERENCE_PRECISION_HINT").get_type_name()
+        self.precision = "int8" if quantised else str(floats)
+        # One request for each stream bounds memory however many cameras call, and serves them in turn.
+        self._requests: queue.Queue[ov.InferRequest] = queue.Queue()
+        for _ in range(streams):
+            self._requests.put(compiled.create_infer_request())
 
     def __call__(self, images: np.ndarray, outputs: int | None = None) -> list[np.ndarray]:
-        outputs = outputs or len(self._graph.outputs)
-        with self._compiling:
-            if outputs not in self._requests:
-                self._compile(outputs)
-        requests = self._requests[outputs]
         size = self.shape[0] if self.shape[0] > 0 else len(images)
-        request = requests.get()
+        request = self._requests.get()
         try:
-            parts = []
-            for start in range(0, len(images), size):
-                batch = images[start : start + size]
-                whole = np.ascontiguousarray(
-                    batch if len(batch) == size else np.resize(batch, (size, *batch.shape[1:]))
-                )
-                parts.append(
-                    [result[: len(batch)] for result in request.infer(whole, share_inputs=True).to_tuple()]
-                )
+            parts = [
+                _infer(request, images[start : start + size], size) for start in range(0, len(images), size)
+            ]
         finally:
-            requests.put(request)
-        return parts[0] if len(parts) == 1 else [np.concatenate(part) for part in zip(*parts, strict=True)]
+            self._requests.put(request)
+        results = parts[0] if len(parts) == 1 else [np.concatenate(part) for part in zip(*parts, strict=True)]
+        return results[:outputs]
+
+
+def _infer(request: ov.InferRequest, images: np.ndarray, size: int) -> list[np.ndarray]:
+    """A short batch is filled up to the `size` that the model takes."""
+    batch = images if len(images) == size else np.resize(images, (size, *images.shape[1:]))
+    results = request.infer(np.ascontiguousarray(batch), share_inputs=True)
+    return [result[: len(images)] for result in results.to_tuple()]

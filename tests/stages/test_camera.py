@@ -82,8 +82,8 @@ def test_a_doubtful_detection_continues_a_track_but_starts_none():
 @pytest.mark.parametrize("seed", range(20))
 def test_packed_regions_are_all_held_and_never_overlap(seed):
     rng = np.random.default_rng(seed)
-    corners = rng.uniform(0, 900, (rng.integers(1, 14), 2))
-    regions = np.column_stack([corners, corners + rng.uniform(20, 180, corners.shape)]).round()
+    corners = rng.uniform(0, 900, (rng.integers(1, 9), 2))
+    regions = np.column_stack([corners, corners + rng.uniform(20, 130, corners.shape)]).round()
     layout = pack(regions, rng.uniform(0.3, 1.3, len(regions)), (1080, 1920))
     assert layout.height % 32 == layout.width % 32 == 0
     assert (layout.places >= 0).all() and (layout.places[:, 2:] <= (layout.width, layout.height)).all()

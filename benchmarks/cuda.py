@@ -1,0 +1,44 @@
+"""The pipeline on a GPU against Ultralytics' track() in half precision on the same GPU.
+
+python -m benchmarks.cuda --data DIR --models DIR
+"""
+
+import time
+
+from benchmarks import footage
+
+
+def peer_rate(video, models):
+    """One process, as its tracker follows one video at a time."""
+    import ultralytics
+
+    model = ultralytics.YOLO(models / "yolo11n-seg.pt")
+    options = {
+        "classes": [0],
+        "verbose": False,
+        "tracker": "bytetrack.yaml",
+        "stream": True,
+        "device": 0,
+        "half": True,
+    }
+    for _ in zip(range(20), model.track(video, **options), strict=False):
+        pass
+    began = time.perf_counter()
+    return sum(1 for _ in model.track(video, **options)) / (time.perf_counter() - began)
+
+
+def main():
+    options = footage.parser(__doc__).parse_args()
+    vtest = str((options.data / "pets/vtest.avi").absolute())
+    peer = peer_rate(vtest, options.models)
+    for count in (1, 2, 8, 16):
+        cameras = {f"camera{index}": vtest for index in range(count)}
+        summary = footage.run_pipeline(
+            options.work / "cuda", cameras, options.models, inference={"device": "cuda"}
+        )
+        ours = footage.total(summary, "frames") / summary["seconds"]
+        print(f"{count} cameras: {ours:.0f} frames a second, the peer {peer:.0f}: {ours / peer:.2f} times")
+
+
+if __name__ == "__main__":
+    main()

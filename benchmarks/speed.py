@@ -1,0 +1,58 @@
+"""The whole pipeline against Ultralytics' tracking alone, and against its own every-frame mode.
+
+python -m benchmarks.speed --data DIR --models DIR
+"""
+
+from benchmarks import footage
+from benchmarks.footage import total
+from benchmarks.peer import track_videos
+from pipeline.evaluation.site import JudgedReplay
+from pipeline.evaluation.site_labels import labels_from_rows
+from pipeline.evaluation.site_tracking import tracking_scores
+
+
+def compare(name, cameras, options):
+    """Our time runs from the first frame to the last file written, so it includes warming up; the peer's does not."""
+    summary = footage.run_pipeline(options.work / name, cameras, options.models)
+    ours = total(summary, "frames") / summary["seconds"]
+    peer, tracks = track_videos([camera["source"] for camera in cameras.values()], options.models)
+    print(f"{name}: {ours:.0f} frames a second, the peer {peer:.1f}: {ours / peer:.2f} times", flush=True)
+    return tracks
+
+
+def against_every_frame(options):
+    for mode, every_frame in (("default", False), ("every-frame", True)):
+        folder, cameras = (
+            options.work / f"pets-{mode}",
+            footage.pets_cameras("pets", options.data, options.work),
+        )
+        summary = footage.run_pipeline(folder, cameras, options.models, detector={"every_frame": every_frame})
+        scores = JudgedReplay.read(folder, options.data / "pets/labels.csv").scores()
+        print(
+            f"two-camera PETS, {mode}: IDF1 {scores['idf1']}, {scores['found_arrivals']} arrivals found, "
+            f"{total(summary, 'tracks_with_gait')} tracks with gait, {summary['seconds']} s",
+            flush=True,
+        )
+
+
+def main():
+    parser = footage.parser(__doc__)
+    parser.add_argument("--quick", action="store_true", help="leave out the every-frame mode")
+    options = parser.parse_args()
+    vtest = str((options.data / "pets/vtest.avi").absolute())
+    peer_rows = compare("vtest", {name: {"source": vtest} for name in ("a", "b")}, options)[vtest]
+    ours = JudgedReplay.read(options.work / "vtest", options.data / "pets/labels.csv")
+    for name, found in (("ours", ours.found["a"]), ("the peer", labels_from_rows(peer_rows))):
+        print(f"  single-camera IDF1, {name}: {tracking_scores([(ours.truth['a'], found)])['idf1']}")
+    caviar = {
+        f"{scene}-{name}": camera
+        for scene in footage.CAVIAR_SCENES
+        for name, camera in footage.caviar_cameras(scene, options.data).items()
+    }
+    compare("caviar", caviar, options)
+    if not options.quick:
+        against_every_frame(options)
+
+
+if __name__ == "__main__":
+    main()

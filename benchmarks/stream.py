@@ -1,0 +1,100 @@
+"""Market-1501 played to the matcher as a stream of tracks: precision and recall as the gallery grows.
+
+python -m benchmarks.stream MARKET_FOLDER [--model NAME] [--split bounding_box_train]
+
+A track is one person's images in one camera and recording, cut at pauses. File names give their times.
+"""
+
+import argparse
+import re
+from collections import defaultdict
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from pipeline.datasets.layouts import market1501
+from pipeline.evaluation.vectors import clip_vectors
+from stages.appearance.embedders import load_embedder
+from stages.matching.matcher import Matcher
+from stages.matching.scoring import Scorer
+from stages.records import Shot, Sighting
+from stages.tracking.buffer import MOST_SHOTS
+
+PAUSE_SECONDS = 20
+DISTRACTORS = "0000"
+
+
+def tracks(samples, vectors):
+    """Sightings in the order in which they end. An id starts with the true person."""
+    seen = defaultdict(list)
+    for sample, vector in zip(samples, vectors, strict=True):
+        recording, frame = map(int, re.search(r"s(\d)_(\d+)", sample.frames[0].name).groups())
+        seen[sample.person, sample.camera].append((recording * 1e5 + frame / 25, vector))
+    found = []
+    for (person, camera), images in seen.items():
+        times, rows = (
+            np.array(column) for column in zip(*sorted(images, key=lambda image: image[0]), strict=True)
+        )
+        for run in np.split(np.arange(len(times)), 1 + np.flatnonzero(np.diff(times) > PAUSE_SECONDS)):
+            kept = run[:: -(-len(run) // MOST_SHOTS)]
+            shots = tuple(Shot(time, 1, (0, 0, 64, 128), 1.0) for time in times[kept])
+            span = times[run[0]], times[run[-1]]
+            found.append(
+                Sighting(f"{person}-{len(found)}", 1, camera, *span, True, False, shots, rows[kept], ())
+            )
+    found.sort(key=lambda track: track.end)
+    return [
+        replace(
+            track,
+            alongside=frozenset(
+                other.id for other in found[max(0, index - 30) : index] if _together(track, other)
+            ),
+        )
+        for index, track in enumerate(found)
+    ]
+
+
+def _together(track, earlier):
+    return earlier.camera == track.camera and earlier.end > track.start
+
+
+def play(stream, matcher):
+    """For each track: people so far, whether it is an arrival, whether it was announced, and whether rightly."""
+    last_camera, rows = {}, []
+    for track in stream:
+        person = track.id.partition("-")[0]
+        arrival, last_camera[person] = last_camera.get(person, track.camera) != track.camera, track.camera
+        sources = [each.source.id for each in matcher.observe(track).handoffs if each.arrival.id == track.id]
+        rows.append(
+            (len(last_camera), arrival, bool(sources), bool(sources) and sources[0].startswith(f"{person}-"))
+        )
+    return np.array(rows, int)
+
+
+def scores(rows):
+    _, arrivals, alerts, right = rows.sum(axis=0)
+    found = (rows[:, 1] & rows[:, 3]).sum()
+    return (
+        f"precision {100 * right / max(alerts, 1):.1f} ({right}/{alerts}), "
+        f"recall {100 * found / max(arrivals, 1):.1f} ({found}/{arrivals})"
+    )
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("market", type=Path)
+    parser.add_argument("--model", default="resnet50tp")
+    parser.add_argument("--split", default="bounding_box_test")
+    options = parser.parse_args()
+    embedder = load_embedder(options.model)
+    samples = [sample for sample in market1501(options.market, options.split) if sample.person != DISTRACTORS]
+    stream = tracks(samples, clip_vectors(embedder, [sample.frames for sample in samples]))
+    rows = play(stream, Matcher(Scorer(embedder.threshold, theta=0)))
+    for low, high in ((0, 100), (100, 250), (250, 500), (500, rows[-1, 0])):
+        print(f"people {low + 1} to {high}: {scores(rows[(rows[:, 0] > low) & (rows[:, 0] <= high)])}")
+    print(f"all {len(rows)} tracks: {scores(rows)}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,94 @@
+"""The installed commands, with the real models on real footage."""
+
+import json
+import signal
+import subprocess
+import sys
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from pipeline.demo import demo_footage
+from stages.reading.recording import Recording
+from tests.support.painted import write_settings, write_video
+from tests.support.servers import wait_until
+
+RUN, REID = (str(Path(sys.executable).with_name(name)) for name in ("run-pipeline", "reid"))
+HEAVY = "torch", "numpy", "cv2", "openvino", "av", "faiss", "pydantic"
+
+
+def call(*command):
+    return subprocess.run(list(map(str, command)), capture_output=True, text=True)
+
+
+def two_cameras(source):
+    return {
+        "west": {"source": str(source), "crop": [0, 0, 0.4583, 1]},
+        "east": {"source": str(source), "crop": [0.5417, 0, 1, 1]},
+    }
+
+
+@pytest.fixture(params=["yolo", "detr"])
+def detector(request):
+    model = request.getfixturevalue("yolo_weights") if request.param == "yolo" else "facebook/detr-resnet-50"
+    return {"model": str(model)}
+
+
+def test_a_real_walker_is_handed_from_one_camera_to_the_other(tmp_path, detector):
+    """In these nine seconds a woman in a light blue coat walks from east to west."""
+    frames = islice(Recording(demo_footage()).frames(), 125, 215)
+    clip = write_video(tmp_path / "clip.mp4", (frame.image for frame in frames))
+    settings = write_settings(tmp_path, two_cameras(clip), detector=detector)
+    result = call(RUN, "--cameras", settings, "--out", tmp_path / "out")
+    assert result.returncode == 0, result.stderr
+    assert "east -> west" in result.stdout
+    cameras = json.loads((tmp_path / "out/summary.json").read_text())["cameras"]
+    assert [camera["frames"] for camera in cameras.values()] == [90, 90]
+    assert cameras["east"]["tracks"] >= 4
+    assert call(REID, "doctor", "--cameras", settings).returncode == 0
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_finishes_open_tracks_and_leaves_whole_files(tmp_path, models, number):
+    model = "auto" if models else "facebook/detr-resnet-50"
+    settings, out = (
+        write_settings(tmp_path, two_cameras(demo_footage()), detector={"model": model}),
+        tmp_path / "out",
+    )
+    with subprocess.Popen(
+        [RUN, "--cameras", settings, "--out", out], stderr=subprocess.PIPE, text=True
+    ) as run:
+        wait_until(lambda: run.poll() is not None or list(out.glob("alerts/*")), 400)
+        run.send_signal(number)
+        assert "Stopped early" in run.communicate()[1]
+    summary = json.loads((out / "summary.json").read_text())
+    frames = summary["cameras"]["east"]["frames"]
+    assert run.returncode == 1 and summary["interrupted"] and 0 < frames < 795
+    assert np.loadtxt(out / "mot/east.txt", delimiter=",")[-1, 0] >= frames - 3
+    assert (
+        len([json.loads(line) for line in (out / "events.jsonl").read_text().splitlines()])
+        >= summary["handoffs"]
+        > 0
+    )
+
+
+def test_exit_statuses(tmp_path):
+    (tmp_path / "wrong.yaml").write_text("cameras:\n  a:\n    sorce: a.mp4\n")
+    wrong = call(RUN, "--cameras", tmp_path / "wrong.yaml")
+    missing = call(RUN, "--cameras", write_settings(tmp_path, {"a": "gone.mp4"}), "--out", tmp_path / "out")
+    assert (wrong.returncode, len(wrong.stderr.splitlines())) == (2, 1) and "line 3" in wrong.stderr
+    assert missing.returncode == 1 and "gone.mp4" in missing.stderr and not (tmp_path / "out").exists()
+
+
+def test_the_command_line_imports_nothing_heavy():
+    loaded = call(sys.executable, "-c", "import sys, pipeline.cli; print(*sys.modules)").stdout.split()
+    assert "typer" in loaded and not set(HEAVY) & set(loaded)
+
+
+def test_stages_never_import_the_application():
+    sources = Path(__file__).parents[2].glob("stages/**/*.py")
+    assert not [
+        path for path in sources if "from pipeline" in (text := path.read_text()) or "import pipeline" in text
+    ]

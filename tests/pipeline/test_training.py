@@ -1,0 +1,124 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+
+from pipeline.training import job
+from pipeline.training.batches import Batches
+from pipeline.training.losses import batch_hard_triplet, smoothed_cross_entropy
+from pipeline.training.recipe import PRESETS
+from pipeline.training.trainer import Trainer
+from stages.appearance.architecture import Architecture
+from stages.appearance.checkpoint import load_checkpoint, new_network
+from stages.appearance.checkpoint_info import read_checkpoint_info
+from stages.appearance.low_rank import merge_low_rank_changes
+from stages.errors import InputError
+from tests.support.drawn_people import draw_data_set
+from tests.support.painted import BLUE, RED, Walker, scene
+
+SMALL = replace(
+    PRESETS["default"],
+    architecture=Architecture(64, 32, 2, 2, stripes=2, stripe_length=8),
+    rank=4,
+    people=4,
+    epochs=2,
+)
+
+
+@pytest.fixture(scope="module")
+def source(tmp_path_factory):
+    folder = draw_data_set(
+        tmp_path_factory.mktemp("people"), 12, 6, lambda p, s: f"p{p}/camera{s % 2}/{s}.png"
+    )
+    return job.read_source(str(folder))
+
+
+def test_the_losses_equal_their_plain_formulas():
+    torch.manual_seed(0)
+    features, people = torch.randn(8, 5), torch.arange(8) // 2
+    distance = lambda a, b: (features[a] - features[b]).norm()  # noqa: E731
+    plain = [
+        max(0, 0.3 + distance(a, a ^ 1) - min(distance(a, b) for b in range(8) if b // 2 != a // 2))
+        for a in range(8)
+    ]
+    everyone = torch.ones(8, 8, dtype=torch.bool)
+    assert batch_hard_triplet(features, people, everyone, 0.3) == pytest.approx(
+        float(sum(plain)) / 8, abs=1e-4
+    )
+    expected = torch.nn.functional.cross_entropy(features[:, :4], people, label_smoothing=0.1)
+    assert smoothed_cross_entropy(features, people, (torch.arange(5) < 4).expand(8, 5), 0.1) == pytest.approx(
+        expected.item()
+    )
+
+
+def test_a_batch_has_p_people_in_k_clips_and_depends_on_its_step_alone(source):
+    batches = Batches([source.training], SMALL, {})
+    assert batches[3].people.unique(return_counts=True)[1].tolist() == [SMALL.clips_per_person] * SMALL.people
+    assert torch.equal(batches[3].clips, batches[3].clips) and not torch.equal(
+        batches[3].clips, batches[4].clips
+    )
+
+
+def test_training_lowers_the_loss(source):
+    recipe = replace(SMALL, epochs=10, vary_cameras=False, learning_rate=1e-3)
+    torch.manual_seed(0)
+    network = new_network(recipe.architecture, recipe.rank)
+    losses = list(Trainer(network, Batches([source.training], recipe, {}), recipe, "cpu").run())
+    assert np.mean(losses[-5:]) < 0.5 * np.mean(losses[:3])
+
+
+def test_a_killed_run_resumes_to_the_same_checkpoint(source, tmp_path, monkeypatch):
+    scores = job.train([source], SMALL, tmp_path / "whole", "cpu", None, None)
+    monkeypatch.setattr(job, "_SAVE_SECONDS", -1)
+    save_state = Trainer.save_state
+
+    def save_and_die(trainer, *arguments):
+        save_state(trainer, *arguments)
+        if trainer.step == 3:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(Trainer, "save_state", save_and_die)
+    with pytest.raises(KeyboardInterrupt):
+        job.train([source], SMALL, tmp_path / "resumed", "cpu", None, None)
+    with pytest.raises(InputError, match="other data or options"):
+        job.train([source], replace(SMALL, epochs=3), tmp_path / "resumed", "cpu", None, None)
+    job.train([source], SMALL, tmp_path / "resumed", "cpu", None, None)
+    assert (tmp_path / "resumed").read_bytes() == (tmp_path / "whole").read_bytes()
+
+    info = read_checkpoint_info(tmp_path / "whole")
+    assert info.threshold == scores.threshold
+    assert not {sample.person for sample in source.held_out} & set(info.trained_on["folders"])
+    network, frames = load_checkpoint(tmp_path / "whole"), torch.randn(2, 3, 64, 32)
+    before = network(frames)
+    merge_low_rank_changes(network)
+    assert torch.allclose(network(frames), before, atol=1e-4)
+
+
+def test_the_papers_network_trains_in_full_on_tracklets_with_silhouettes(tmp_path, monkeypatch):
+    draw_data_set(tmp_path / "data", 6, 4, lambda p, s: f"p{p}/camera{s % 2}/walk/{s}.png")
+    for tracklet in tmp_path.glob("data/*/*/walk"):
+        (tracklet / "silhouettes").mkdir()
+        for index in range(8):
+            mask = (scene([Walker(RED, BLUE)], index / 7) != scene([], 0)).any(axis=2)
+            Image.fromarray(mask).save(tracklet / f"silhouettes/{index}.png")
+    recipe = replace(
+        PRESETS["paper"], architecture=Architecture(64, 32), epochs=1, people=4, clips_per_person=2
+    )
+    seen, loss = [], Trainer._loss
+    monkeypatch.setattr(Trainer, "_loss", lambda trainer, batch: seen.append(batch) or loss(trainer, batch))
+    job.train([job.read_source(str(tmp_path / "data"))], recipe, tmp_path / "paper", "cpu", None, None)
+    assert seen[0].clips.shape[1] == 2 and seen[0].gait.norm(dim=1).tolist() == pytest.approx(
+        [1] * 6, abs=1e-4
+    )
+    assert load_checkpoint(tmp_path / "paper").clips(seen[0].clips).shape == (6, 2048)
+
+
+def test_wrong_data_is_explained(tmp_path):
+    with pytest.raises(InputError, match="PERSON/CAMERA"):
+        job.read_source(str(tmp_path))
+    with pytest.raises(InputError, match="bounding_box_train"):
+        job.read_source(f"market1501={tmp_path}")
+    with pytest.raises(InputError, match="has 2 people"):
+        job.read_source(str(draw_data_set(tmp_path, 2, 2, lambda p, s: f"{p}/{s}/a.png")))
