@@ -60,6 +60,16 @@ def correction_event(handoff_id: str, arrival: Entry, cause: Entry) -> Event:
     return event | {"corrects": handoff_id, "identity": arrival.identity, "to": _place(arrival)}
 
 
+def merge_event(kept: int, absorbed: int, cause: Entry) -> Event:
+    return _event("merge", cause.end, kept, absorbed, cause.id) | {"identity": kept, "absorbed": absorbed}
+
+
+def lead_event(lead: Handoff) -> Event:
+    """As a hand-off, but its score is gait's alone and `resembles` is the other person's number."""
+    facts = {"score": round(lead.evidence.gait or 0, 3), "resembles": lead.source.identity}
+    return handoff_event(lead, lead.arrival) | _event("lead", lead.arrival.end, lead.arrival.id) | facts
+
+
 def camera_event(camera: str, problem: str | None, time: float) -> Event:
     if problem is None:
         return _event("camera_online", time, camera, time) | {"camera": camera}

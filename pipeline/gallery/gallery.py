@@ -113,6 +113,10 @@ class Gallery:
         entry, raised = outcome.entry, []
         for arrival in outcome.withdrawn:
             raised.append(events.correction_event(self._handoffs.pop(arrival.id), arrival, entry))
+        if outcome.merged:
+            raised.append(events.merge_event(*outcome.merged, entry))
+        if outcome.lead:
+            raised.append(events.lead_event(outcome.lead))
         for handoff in outcome.handoffs:
             raised.append(events.handoff_event(handoff, entry))
             self._handoffs[handoff.arrival.id] = raised[-1]["id"]

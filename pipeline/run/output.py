@@ -53,8 +53,8 @@ class Output:
         self._events = (folder / "events.jsonl").open("a", encoding="utf-8", buffering=1)
 
     def add_event(self, event: Event, gallery: Gallery) -> None:
-        """A hand-off gets a picture of both sightings side by side."""
-        if event["type"] == "handoff":
+        """A hand-off or a lead gets a picture of both sightings side by side."""
+        if "from" in event:
             event = event | {"picture": f"alerts/{event['id']}.jpg"}
             jpegs = (
                 np.frombuffer(gallery.picture(event[side]["sighting"]), np.uint8) for side in ("from", "to")

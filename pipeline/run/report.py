@@ -30,10 +30,14 @@ class Report:
     def __init__(self, site: Site, gallery: Gallery, output: Output, timed: bool) -> None:
         self._site, self.gallery, self.output, self._timed = site, gallery, output, timed
         self._events: Counter[str] = Counter()
+        self._warned = False
 
     def add_sighting(self, sighting: Sighting) -> None:
         for event in self.gallery.add(sighting):
             self._publish(event)
+        if self.gallery.matcher.scorer.strangers_look_alike and not self._warned:
+            self._warned = True
+            console.print("Strangers look alike here, as in uniforms or infrared, so a match now needs more.")
 
     def add_event(self, event: Event) -> None:
         self.gallery.add_event(event)
@@ -90,6 +94,10 @@ def _sentence(event: Event) -> list[str | tuple[str, str]]:
         gait = "" if event["evidence"]["gait"] is None else ", with gait"
         route = f"{event['from']['camera']} -> {event['to']['camera']}"
         return ["ALERT ", person, f"  {route}  (score {event['score']:.2f}{gait})"]
+    if event["type"] == "lead":
+        return [f"Weak lead: person {event['identity']} walks like person {event['resembles']}, in other clothes."]
+    if event["type"] == "merge":
+        return [(f"Person {event['absorbed']} is person {event['identity']}.", "dim")]
     if event["type"] == "correction":
         return [(f"CORRECTION  later evidence withdraws an alert at {event['to']['camera']}", "yellow")]
     if event["type"] == "camera_offline":

@@ -6,6 +6,8 @@ import numpy as np
 
 from stages.records import Shot, Sighting
 
+# The summed quality of shots from which a sighting may be matched: two clean ones.
+SOLID_WEIGHT = 1.7
 # A track that was cut in two ends where its second part starts, give or take this.
 _OVERLAP_SECONDS = 0.25
 
@@ -60,6 +62,11 @@ class Entry:
             sighting.appearance,
             gait and Walk(gait.vector, gait.view, gait.quality),
         )
+
+    @property
+    def person(self) -> int | str:
+        """Its identity, or a stand-in of its own until it has one."""
+        return self.identity or self.id
 
     def seen_with(self, other: "Entry") -> bool:
         """Whether one camera showed both at once, which makes them different people."""

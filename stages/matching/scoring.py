@@ -1,130 +1,123 @@
 """Scores on one scale: standard deviations above how alike strangers look at this site.
 
 People whom one camera shows at once are strangers to each other, so the site supplies that scale
-without labels. The model's own threshold stands in until it has.
+without labels. A usual spread stands in until it has.
 """
 
-from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from stages.gait import comparable_views
-from stages.matching.entry import Entry
+from stages.matching.entry import SOLID_WEIGHT, Entry
+from stages.matching.site_space import SiteSpace
 from stages.vectors import unit
 
-# Strangers' cosines spread by about this share of their distance from 1.
 _USUAL_SPREAD = 0.13
-_ONE_PERCENT = 2.33
-_GAIT_STRANGERS = 0.71, 0.08
-# How many pairs of strangers the assumed mean and spread count for.
-_ASSUMED_PAIRS = 6
-# With this many different people, half of their mean is taken to be the site's or the camera's own look.
-_SITE_PEOPLE, _CAMERA_PEOPLE = 4, 6
-_SOLID_WEIGHT = 2.5
+# How many pairs of strangers the usual spread counts for.
+_ASSUMED_PAIRS = 10
+_GAIT_SPREAD = 0.16
+_FEWEST_WALKERS = 4
+_FULL_WEIGHT = 5.0
+# The deviations at the model's own threshold, and for identical vectors.
+_AT_THRESHOLD, _AT_IDENTICAL = 2.33, 12.0
 
 
 @dataclass(frozen=True)
 class Evidence:
-    """Cosines of appearance, of gait if it was comparable, and of the two fused; and the fused one's deviations."""
+    """The cosines of appearance, of gait if it was comparable, and of the two fused, after the site's
+    common look is removed. `deviations` is the fused one on the scale of strangers."""
 
     appearance: float
     gait: float | None
     score: float
     deviations: float
 
-
-@dataclass(frozen=True)
-class Strangers:
-    mean: float
-    spread: float
-
-    def updated(self, cosines: np.ndarray) -> "Strangers":
-        count = len(cosines) + _ASSUMED_PAIRS
-        mean = (cosines.sum() + _ASSUMED_PAIRS * self.mean) / count
-        own = ((cosines - cosines.mean()) ** 2).sum() if len(cosines) else 0
-        variance = (own + _ASSUMED_PAIRS * self.spread**2) / (count - bool(len(cosines)))
-        return Strangers(float(mean), float(np.sqrt(variance)))
+    @property
+    def gait_deviations(self) -> float:
+        return (self.gait or 0) / _GAIT_SPREAD
 
 
 class Scorer:
-    """`threshold` is the model's cosine for a 1% false-match rate, and `theta` the weight of gait."""
+    """`threshold` is the model's cosine for a 1% false-match rate, and `theta` the weight of gait.
+
+    `strangers_look_alike` is set where the model alone would take most strangers for one person.
+    """
 
     def __init__(self, threshold: float, theta: float) -> None:
-        self._theta = theta
-        self._assumed_mean = (threshold - _ONE_PERCENT * _USUAL_SPREAD) / (1 - _ONE_PERCENT * _USUAL_SPREAD)
+        self._threshold, self._theta = threshold, theta
         self.learn([], {})
 
     def learn(self, recent: Sequence[Entry], entries: Mapping[str, Entry]) -> None:
         """Takes the site's look and its strangers from these sightings."""
-        solid = [entry for entry in recent if entry.identity is not None and entry.weight >= _SOLID_WEIGHT]
-        site, people = _mean_person(solid)
-        share = people / (people + _SITE_PEOPLE) if people > 2 else 0.0
-        self._site_centre = share * site
-        by_camera = defaultdict(list)
-        for entry in solid:
-            by_camera[entry.camera].append(entry)
-        self._centres = {}
-        for camera, seen in by_camera.items():
-            own, count = _mean_person(seen)
-            self._centres[camera] = self._site_centre + (count > 2) * count / (count + _CAMERA_PEOPLE) * (
-                own - site
-            )
+        solid = [entry for entry in recent if entry.weight >= SOLID_WEIGHT]
+        raw = np.array([entry.appearance for entry in solid])
+        self._space = SiteSpace(raw, [entry.person for entry in solid], [entry.camera for entry in solid])
+        self._placed: dict[Entry, np.ndarray] = {}
+        walks = {entry.person: entry.walk.vector for entry in solid if entry.walk}
+        self._usual_walk = np.mean(list(walks.values()), axis=0) if len(walks) >= _FEWEST_WALKERS else None
 
-        common = max(self._assumed_mean, 0) * (1 - share) ** 2
-        mean = common / (common + 1 - self._assumed_mean) + min(self._assumed_mean, 0)
-        pairs = _stranger_pairs(solid, entries)
-        cosines = np.array([self.vector(a) @ self.vector(b) for a, b in pairs])
-        self.appearance = Strangers(mean, _USUAL_SPREAD * (1 - mean)).updated(cosines)
-        walks = [found[0] for a, b in pairs if (found := _gait_cosine(a, [b]))]
-        self.gait = Strangers(*_GAIT_STRANGERS).updated(np.array(walks))
-
-    def vector(self, entry: Entry) -> np.ndarray:
-        """The appearance without what everyone shares on that camera."""
-        return unit(entry.appearance - self._centres.get(entry.camera, self._site_centre))
+        self._mean, self._spread, self.strangers_look_alike = 0.0, _USUAL_SPREAD, False
+        strangers, pairs = _strangers(solid, entries)
+        if pairs:
+            vectors, trust = self._vectors(solid), pairs / (pairs + _ASSUMED_PAIRS)
+            cosines = (vectors @ vectors.T)[strangers]
+            self._mean = max(0.0, float(cosines.mean()))
+            variance = trust * np.mean((cosines - self._mean) ** 2) + (1 - trust) * _USUAL_SPREAD**2
+            self._spread = float(np.sqrt(variance))
+            self.strangers_look_alike = trust > 0.5 and np.median((raw @ raw.T)[strangers]) > self._threshold
 
     def compare(self, entry: Entry, person: Sequence[Entry]) -> Evidence:
-        own, vectors = self.vector(entry), np.array([self.vector(other) for other in person])
-        weights = np.array([min(other.weight, 2 * _SOLID_WEIGHT) for other in person], np.float32)
+        vectors = self._vectors([entry, *person])
+        own, theirs = vectors[0], vectors[1:]
+        weights = np.array([min(other.weight, _FULL_WEIGHT) for other in person], np.float32)
         # The mean resists one bad sighting, and the nearest keeps a view that is unlike the rest.
-        nearest = (vectors @ own)[weights >= min(weights.max(), _SOLID_WEIGHT)].max()
-        appearance = float(unit(weights @ vectors) @ own + nearest) / 2
-        gait, quality = _gait_cosine(entry, person) or (None, 0.0)
+        nearest = (theirs @ own)[weights >= min(weights.max(), SOLID_WEIGHT)].max()
+        appearance = float(unit(weights @ theirs) @ own + nearest) / 2
+        gait, quality = self._gait_cosine(entry, person) or (None, 0.0)
         # Paper A's d² = d_appearance² + θ² d_gait², written in cosines.
         weight = self._theta**2 * quality
-        excess = appearance - self.appearance.mean + weight * ((gait or 0) - self.gait.mean)
-        deviations = excess / np.hypot(self.appearance.spread, weight * self.gait.spread)
-        return Evidence(
-            appearance, gait, (appearance + weight * (gait or 0)) / (1 + weight), float(deviations)
+        fused = appearance + weight * (gait or 0)
+        deviations = float((fused - self._mean) / np.hypot(self._spread, weight * _GAIT_SPREAD))
+        return Evidence(appearance, gait, fused / (1 + weight), min(deviations, self._ceiling(entry, person)))
+
+    def _ceiling(self, entry: Entry, person: Sequence[Entry]) -> float:
+        """The site's view can mislead, as when two people differ from all others, so the model must agree."""
+        raw = max(float(other.appearance @ entry.appearance) for other in person)
+        return _AT_THRESHOLD + (_AT_IDENTICAL - _AT_THRESHOLD) * (raw - self._threshold) / (
+            1 - self._threshold
+        )
+
+    def _vectors(self, entries: Sequence[Entry]) -> np.ndarray:
+        if new := [entry for entry in entries if entry not in self._placed]:
+            placed = self._space.place(np.array([e.appearance for e in new]), [e.camera for e in new])
+            self._placed.update(zip(new, placed, strict=True))
+        return np.array([self._placed[entry] for entry in entries])
+
+    def _gait_cosine(self, entry: Entry, person: Sequence[Entry]) -> tuple[float, float] | None:
+        """The mean cosine to the person's walks in a comparable view, and how far it can be trusted."""
+        own = entry.walk
+        if own is None or self._usual_walk is None:
+            return None
+        walks = [other.walk for other in person if other.walk and comparable_views(own.view, other.walk.view)]
+        if not walks:
+            return None
+        vectors = unit(np.array([walk.vector for walk in (own, *walks)]) - self._usual_walk)
+        qualities = [walk.quality for walk in walks]
+        return float(np.average(vectors[1:] @ vectors[0], weights=qualities)), min(
+            own.quality, max(qualities)
         )
 
 
-def _mean_person(entries: Sequence[Entry]) -> tuple[np.ndarray, int]:
-    """The mean appearance with each person counted once, and the number of people."""
-    visits = Counter(entry.identity for entry in entries)
-    total = sum((entry.appearance / visits[entry.identity] for entry in entries), np.zeros(1, np.float32))
-    return total / max(1, len(visits)), len(visits)
-
-
-def _stranger_pairs(solid: Sequence[Entry], entries: Mapping[str, Entry]) -> list[tuple[Entry, Entry]]:
-    """One pair for each two identities that were seen together."""
-    usable, pairs = set(solid), {}
+def _strangers(solid: Sequence[Entry], entries: Mapping[str, Entry]) -> tuple[np.ndarray, int]:
+    """Which pairs of these sightings are of people who have been seen together, and how many pairs of people."""
+    numbers: dict[int | str, int] = {}
+    person = {entry.id: numbers.setdefault(entry.person, len(numbers)) for entry in solid}
+    apart = np.zeros((len(numbers), len(numbers)), bool)
     for entry in solid:
-        for other in map(entries.get, sorted(entry.alongside)[:16]):
-            if other is not None and other in usable and entry.seen_with(other):
-                pairs[frozenset((entry.identity, other.identity))] = entry, other
-    return list(pairs.values())
-
-
-def _gait_cosine(entry: Entry, person: Sequence[Entry]) -> tuple[float, float] | None:
-    """The mean cosine to the person's walks in a comparable view, and how far it can be trusted."""
-    own = entry.walk
-    if own is None:
-        return None
-    walks = [other.walk for other in person if other.walk and comparable_views(own.view, other.walk.view)]
-    if not walks:
-        return None
-    qualities = [walk.quality for walk in walks]
-    cosine = np.average([walk.vector @ own.vector for walk in walks], weights=qualities)
-    return float(cosine), min(own.quality, max(qualities))
+        for other in entry.alongside & person.keys():
+            apart[person[entry.id], person[other]] |= entry.seen_with(entries[other])
+    apart = (apart | apart.T) & ~np.eye(len(numbers), dtype=bool)
+    rows = np.array(list(person.values()), int)
+    return apart[np.ix_(rows, rows)], int(apart.sum()) // 2

@@ -67,21 +67,39 @@ def test_nobody_is_quicker_than_the_links_allow(camera, start, alerts):
     assert len(play(sighting("x", 1, "a", 0), sighting("y", 1, camera, start), links=links)[1]) == alerts
 
 
-def test_gait_adds_evidence_only_in_a_comparable_view():
-    def evidence(view, walker):
-        walks = [
-            Gait(person_vector(p), np.zeros((64, 44), np.uint8), v, 1.0, 2)
-            for p, v in ((50, 0), (walker, view))
-        ]
-        matcher, _ = play(
-            sighting("a", 1, "west", 0, gait=walks[0]), sighting("b", 1, "east", 9, gait=walks[1])
-        )
-        return matcher.scorer.compare(matcher.entries["b"], [matcher.entries["a"]])
+def walk(walker, view=0):
+    return Gait(person_vector(500 + walker), np.zeros((64, 44), np.uint8), view, 1.0, 2)
 
-    same, other, frontal = evidence(0, 50), evidence(0, 51), evidence(90, 50)
-    assert same.deviations > frontal.deviations > other.deviations
+
+def crowd():
+    return [sighting(f"p{person}", person, "west", 10 * person, gait=walk(person)) for person in range(8)]
+
+
+def test_gait_adds_evidence_only_in_a_comparable_view():
+    def evidence(gait):
+        matcher, _ = play(*crowd(), sighting("b", 1, "east", 99, gait=gait, noise=2))
+        return matcher.scorer.compare(matcher.entries["b"], [matcher.entries["p1"]])
+
+    same, other, frontal = evidence(walk(1)), evidence(walk(9)), evidence(walk(1, view=90))
+    assert same.score > frontal.score > other.score
     assert frontal.gait is None and frontal.score == frontal.appearance
     assert 2 - 2 * same.score == pytest.approx((2 - 2 * same.appearance + 0.25 * (2 - 2 * same.gait)) / 1.25)
+
+
+@pytest.mark.parametrize(("walker", "start", "led"), [(1, 86400, True), (1, 600, False), (9, 86400, False)])
+def test_the_same_walk_in_other_clothes_is_a_lead_on_another_day(walker, start, led):
+    matcher, _ = play(*crowd())
+    outcome = matcher.observe(sighting("b", 77, "east", start, gait=walk(walker)))
+    assert (outcome.lead and outcome.lead.source.id) == ("p1" if led else None)
+    assert not outcome.handoffs and matcher.people == 9
+
+
+def test_a_person_under_two_numbers_is_merged_by_a_sighting_that_shows_both_sides():
+    front, back = (unit(person_vector(20) + 1.8 * person_vector(side)) for side in (21, 22))
+    matcher, _ = play(*crowd(), sighting("front", front, "west", 100), sighting("back", back, "west", 110))
+    assert matcher.people == 10
+    outcome = matcher.observe(sighting("turning", unit(front + back), "west", 120))
+    assert outcome.merged == (9, 10) and matcher.identity_of("back") == matcher.identity_of("front")
 
 
 @pytest.mark.parametrize("uniform", [0.0, 1.5])
@@ -104,6 +122,7 @@ def test_a_stream_of_people_is_matched_well_even_in_uniforms(uniform):
             ).handoffs:
                 right += truth[handoff.source.id] == truth[handoff.arrival.id]
                 wrong += truth[handoff.source.id] != truth[handoff.arrival.id]
+    assert matcher.scorer.strangers_look_alike == bool(uniform)
     assert right / (right + wrong) >= 0.95 and right / arrivals >= 0.85
 
 
