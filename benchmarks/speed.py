@@ -12,7 +12,7 @@ from pipeline.evaluation.site_tracking import tracking_scores
 
 
 def compare(name, cameras, options):
-    """Our time runs from the first frame to the last file written, so it includes warming up; the peer's does not."""
+    """Our time runs from the first frame to the last file written. Only the peer is warmed up first."""
     summary = footage.run_pipeline(options.work / name, cameras, options.models)
     ours = total(summary, "frames") / summary["seconds"]
     peer, tracks = track_videos([camera["source"] for camera in cameras.values()], options.models)

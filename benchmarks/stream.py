@@ -60,7 +60,7 @@ def _together(track, earlier):
 
 
 def play(stream, matcher):
-    """For each track: people so far, whether it is an arrival, whether it was announced, and whether rightly."""
+    """For each track: people so far, and whether it is an arrival, was announced, and rightly."""
     last_camera, rows = {}, []
     for track in stream:
         person = track.id.partition("-")[0]

@@ -31,6 +31,7 @@ def _place(entry: Entry) -> dict[str, Any]:
         "time": iso_time(shot.time),
         "frame": shot.frame,
         "box": [round(side, 1) for side in shot.box],
+        "frame_size": list(entry.frame_size),
         "sighting": entry.id,
     }
 

@@ -18,7 +18,7 @@ def cache_folder() -> Path:
 
 
 def cached(name: str, make: Callable[[Path], object]) -> Path:
-    """The cache's file or folder `name`, which `make` writes if it is missing. It appears whole or not at all."""
+    """The file or folder `name`, which `make` writes if it is missing. It appears whole or not at all."""
     path = cache_folder() / name
     if not path.exists():
         with FileLock(f"{path}.lock"), tempfile.TemporaryDirectory(dir=path.parent) as scratch:

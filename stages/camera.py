@@ -13,7 +13,7 @@ from stages.reading.frame import Frame
 from stages.records import Shot, Sighting, Trail
 from stages.silhouettes import Background
 from stages.tracking import quality, walk
-from stages.tracking.buffer import Crop, TrackBuffer, as_jpeg
+from stages.tracking.buffer import Crop, Scene, TrackBuffer, as_jpeg
 from stages.tracking.tracker import Track, Tracker
 
 # Seconds between looks while nothing needs the detector's full rate.
@@ -142,9 +142,9 @@ class CameraStages:
         """Adds what this frame shows of each detected track to its buffer."""
         for track in tracks:
             if track not in self._buffers:
-                options = self._options
+                scene = Scene(self._options.name, self._options.timed, frame.source_size)
                 self._buffers[track] = TrackBuffer(
-                    self._new_id(), options.name, options.timed, frame.time, options.keep_trails
+                    self._new_id(), scene, frame.time, self._options.keep_trails
                 )
         others = np.array([*unseen.values()], np.float32).reshape(-1, 4)
         hidden = quality.hidden_shares(people.boxes, others)

@@ -30,6 +30,7 @@ class Sighting:
         timed: the camera's clock is known, so times can be compared with other cameras'.
         vectors, pictures: the raw appearance vector and the JPEG of each shot.
         alongside: sightings seen in the same frame, which are therefore other people.
+        frame_size: the width and height of the uncropped frame.
     """
 
     id: str
@@ -44,6 +45,7 @@ class Sighting:
     pictures: tuple[bytes, ...]
     gait: Gait | None = None
     alongside: frozenset[str] = frozenset()
+    frame_size: tuple[int, int] = (0, 0)
 
     @cached_property
     def appearance(self) -> np.ndarray:
@@ -53,7 +55,10 @@ class Sighting:
     @property
     def best(self) -> int:
         """The index of the shot to show: a clean one that is typical of the track."""
-        return int(np.argmax(self.vectors @ self.appearance + [shot.quality for shot in self.shots]))
+        merits = self.vectors @ self.appearance + [shot.quality for shot in self.shots]
+        # The first is taken as the person comes into view, often not yet wholly.
+        merits[0] -= 0.05
+        return int(np.argmax(merits))
 
 
 @dataclass(frozen=True, eq=False)

@@ -26,7 +26,6 @@ def demo(
         cameras.write_text(SETTINGS)
     if not (out / "vtest.avi").exists():
         shutil.copyfile(demo_footage(), out / "vtest.avi")
-    console.print(
-        f"Footage: PETS 2009 (Ferryman and Shahrokni).\n$ run-pipeline --cameras {cameras} --out {out} --video"
-    )
+    console.print("Footage: PETS 2009 (Ferryman and Shahrokni).")
+    console.print(f"$ run-pipeline --cameras {cameras} --out {out} --video")
     run(cameras, out, models=models, video=True, overwrite=ours)

@@ -14,7 +14,7 @@ def train(
     data: Annotated[
         list[str],
         typer.Argument(
-            help="Your own PERSON/CAMERA/ folders, or LAYOUT=FOLDER with market1501, cuhk03, cuhk01, ward or pku."
+            help="PERSON/CAMERA/ folders, or LAYOUT=FOLDER with market1501, cuhk03, cuhk01, ward or pku."
         ),
     ],
     out: Annotated[

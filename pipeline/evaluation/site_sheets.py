@@ -20,7 +20,7 @@ _MOST_TILES = 10
 
 
 def draw_errors(replay: JudgedReplay, folder: Path) -> int:
-    """Writes a sheet for each wrong alert, mixed identity, split person and missed arrival. Gives their number."""
+    """Draws each wrong alert, mixed identity, split person and missed arrival. Gives their number."""
     if not (replay.out / REPLAY_GALLERY).is_file():
         raise InputError(f"The sheets need the replay's own gallery, and {replay.out} has none.")
     folder.mkdir(parents=True, exist_ok=True)

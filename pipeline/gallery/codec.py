@@ -10,17 +10,15 @@ from stages.gait import DEFAULT_METHOD, Gait
 from stages.matching.entry import Entry
 from stages.records import Shot, Sighting
 
-SIGHTINGS, FEATURES, PICTURES, ASSIGNMENTS, EVENTS, ABOUT = (
-    "sightings",
-    "features",
-    "pictures",
-    "assignments",
-    "events",
-    "about",
-)
+SIGHTINGS, FEATURES, PICTURES, ASSIGNMENTS = "sightings", "features", "pictures", "assignments"
+EVENTS, ABOUT = "events", "about"
+# An operator's answer to an alert, by the alert's id: {"from": sighting id, "to": sighting id, "same": bool}.
+VERDICTS = "verdicts"
+# How far through the events each receiver of alerts has come.
+DELIVERIES = "deliveries"
 # The tables whose keys are sighting ids.
 SIGHTING_TABLES = SIGHTINGS, FEATURES, PICTURES, ASSIGNMENTS
-TABLES = *SIGHTING_TABLES, EVENTS, ABOUT
+TABLES = *SIGHTING_TABLES, EVENTS, ABOUT, VERDICTS, DELIVERIES
 
 
 def as_json(value: object) -> bytes:
@@ -28,7 +26,7 @@ def as_json(value: object) -> bytes:
 
 
 def sighting_rows(sighting: Sighting, serial: int, stored_at: float) -> dict[tuple[str, str], bytes]:
-    plain = ("revision", "camera", "start", "end", "final", "timed")
+    plain = ("revision", "camera", "start", "end", "final", "timed", "frame_size")
     facts = {name: getattr(sighting, name) for name in plain} | {
         "serial": serial,
         "stored_at": stored_at,
@@ -72,6 +70,7 @@ def read_sighting(key: str, facts: dict, features: bytes, pictures: bytes | None
         read_pictures(pictures) if pictures else (),
         gait,
         frozenset(facts["alongside"]),
+        tuple(facts["frame_size"]),
     )
 
 

@@ -36,7 +36,7 @@ def read_about(store: Store) -> dict[str, Any] | None:
 def check_model(about: dict[str, Any] | None, fingerprint: str) -> None:
     if about and about["model"] != fingerprint:
         raise InputError(
-            f"This gallery's vectors come from another appearance model ({about['model']}, not {fingerprint}). "
+            f"This gallery's vectors come from another model ({about['model']}, not {fingerprint}). "
             "Run `reid migrate` with the same --cameras and --gallery to embed its pictures again."
         )
 

@@ -95,7 +95,9 @@ def _sentence(event: Event) -> list[str | tuple[str, str]]:
         route = f"{event['from']['camera']} -> {event['to']['camera']}"
         return ["ALERT ", person, f"  {route}  (score {event['score']:.2f}{gait})"]
     if event["type"] == "lead":
-        return [f"Weak lead: person {event['identity']} walks like person {event['resembles']}, in other clothes."]
+        return [
+            f"Weak lead: person {event['identity']} walks like person {event['resembles']}, in other clothes."
+        ]
     if event["type"] == "merge":
         return [(f"Person {event['absorbed']} is person {event['identity']}.", "dim")]
     if event["type"] == "correction":

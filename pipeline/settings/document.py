@@ -86,7 +86,8 @@ def _check_nesting(content: bytes) -> None:
     for event in yaml.parse(content, yaml.CBaseLoader):
         depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
         if depth > MAX_DEPTH:
-            raise LineError(event.start_mark.line + 1, f"values are nested more than {MAX_DEPTH} deep.")
+            line = event.start_mark.line + 1 if event.start_mark else 1
+            raise LineError(line, f"values are nested more than {MAX_DEPTH} deep.")
 
 
 def _explain(problem: str) -> str:

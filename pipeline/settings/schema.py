@@ -112,7 +112,7 @@ class InferenceSettings(Section):
 class GallerySettings(Section):
     """`url` becomes a str for Redis and a Path for an embedded gallery."""
 
-    url: Path | str | None = Field(None, repr=False)
+    url: Path | str | None = Field(default=None, repr=False)
     retention: Duration | None = None
 
     @field_validator("url", mode="plain")

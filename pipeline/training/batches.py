@@ -57,7 +57,7 @@ class Batches(torch.utils.data.Dataset[Batch]):
                 break
             source = rng.choice(self.source_of, p=weights / weights.sum())
             chances = weights * (self.source_of == source)
-            count = min(self.recipe.people // self.recipe.sources_per_batch, np.count_nonzero(chances))
+            count = min(self.recipe.people // self.recipe.sources_per_batch, int(np.count_nonzero(chances)))
             drawn = rng.choice(len(chances), count, replace=False, p=chances / chances.sum())
             weights[drawn] = 0
             people += drawn.tolist()

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
@@ -40,7 +41,7 @@ class HeldOutScores:
 
 def score_held_out(sources: Sequence[Sequence[Sample]], describe: Describe) -> HeldOutScores:
     """A track is a few frames of one person on one camera, as the pipeline would pool them."""
-    tracks = defaultdict(list)
+    tracks: dict[tuple[int, str, str], list[Path]] = defaultdict(list)
     for source, samples in enumerate(sources):
         for sample in samples:
             tracks[source, f"{source}/{sample.person}", sample.camera] += sample.frames

@@ -12,7 +12,7 @@ _MOMENTUM = 0.9
 
 
 class OrthogonalDescent(torch.optim.Optimizer):
-    """`torch.optim.Muon` works in bfloat16, which most CPUs emulate. For thin matrices the exact way is quicker."""
+    """`torch.optim.Muon` works in bfloat16, which many CPUs emulate. The exact way suits thin matrices."""
 
     def __init__(self, groups: Iterable[dict[str, Any]]) -> None:
         super().__init__(groups, {"lr": 0.0})

@@ -19,6 +19,7 @@ class Recipe:
         freeze_early: leaves the layers up to the first stage as they are, which saves a fifth of the time.
         keep_statistics: batch norm keeps ImageNet's means and variances instead of using each batch's.
         vary_cameras: adds colour casts, blur, low resolution, greyscale and occlusion to shifts and flips.
+        mix_styles: in half of the batches, frames trade the statistics of their first-stage features.
     """
 
     architecture: Architecture = field(default_factory=Architecture)
@@ -40,6 +41,7 @@ class Recipe:
     freeze_early: bool = False
     keep_statistics: bool = False
     vary_cameras: bool = False
+    mix_styles: bool = False
     seed: int = 0
 
 
@@ -48,7 +50,7 @@ PRESETS = {
     "default": Recipe(
         Architecture(height=128, width=64, first_stage=2, last_stage=3, stripes=4),
         rank=96,
-        epochs=10,
+        epochs=11,
         people=22,
         clips_per_person=3,
         gamma=1.0,
@@ -59,5 +61,6 @@ PRESETS = {
         freeze_early=True,
         keep_statistics=True,
         vary_cameras=True,
+        mix_styles=True,
     ),
 }

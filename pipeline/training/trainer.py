@@ -1,8 +1,10 @@
 """The optimisation loop and its resumable state."""
 
 from collections.abc import Iterator
+from contextlib import nullcontext
 from pathlib import Path
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -10,6 +12,7 @@ from pipeline.training.batches import Batch, Batches
 from pipeline.training.losses import batch_hard_triplet, in_batch_contrast, smoothed_cross_entropy
 from pipeline.training.orthogonal import OrthogonalDescent
 from pipeline.training.recipe import Recipe
+from pipeline.training.styles import mixed_styles
 from stages.appearance.checkpoint import own_weights
 from stages.appearance.resnet50tp import ResNet50TP
 
@@ -71,8 +74,13 @@ class Trainer:
     def _loss(self, batch: Batch) -> Tensor:
         recipe = self.recipe
         # Emulated bfloat16 is slower than float32.
-        halved = self.device != "cpu" or torch.cpu._is_amx_tile_supported()
-        with torch.autocast(self.device, torch.bfloat16, enabled=halved):
+        halved = self.device != "cpu" or torch.cpu._is_avx512_bf16_supported()
+        rng = np.random.default_rng([recipe.seed, self.step, 1])
+        mixing = recipe.mix_styles and rng.random() < 0.5
+        with (
+            torch.autocast(self.device, torch.bfloat16, enabled=halved),
+            mixed_styles(self.network.trunk.layer1, rng) if mixing else nullcontext(),
+        ):
             appearance = self.network.clips(batch.clips)
         fused = torch.cat([appearance, recipe.theta * batch.gait], dim=1)
         sources = self.source_of[batch.people][:, None]
@@ -90,7 +98,7 @@ class Trainer:
             optimiser.step()
             optimiser.zero_grad()
         if self.classifier.grad is not None:
-            self.classifier -= _CLASSIFIER_RATE * self.classifier.grad
+            self.classifier.sub_(self.classifier.grad, alpha=_CLASSIFIER_RATE)
             # Bounded classes keep the logits cosines, which is how vectors are compared in use.
             self.classifier.copy_(self.classifier.renorm(2, 0, 1))
             self.classifier.grad = None

@@ -16,7 +16,7 @@ def new_network(architecture: Architecture, rank: int, models: Path | None = Non
     """A network with ImageNet weights, ready to train in full (rank 0) or as a low-rank change."""
     network = ResNet50TP(architecture)
     network.load_imagenet(models)
-    network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    network.to(memory_format=torch.channels_last)
     if rank:
         add_low_rank_changes(network, rank)
     return network

@@ -1,4 +1,4 @@
-"""Where in one camera's frame the detector should look: at known people, at new motion, and now and then everywhere."""
+"""Where the detector should look: at known people, at new motion, and now and then everywhere."""
 
 from collections import deque
 from dataclasses import dataclass

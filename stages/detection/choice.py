@@ -31,8 +31,8 @@ def load_detector(
         path = hub_folder(name, models)
     if path is None:
         raise InputError(
-            f"There is no detector '{name}'. Use auto, an Ultralytics segmentation model such as yolo11s-seg, "
-            "a path, or a Hugging Face id."
+            f"There is no detector '{name}'. Use auto, an Ultralytics segmentation model such as "
+            "yolo11s-seg, a path, or a Hugging Face id."
         )
     if (path / "config.json").is_file():
         from stages.detection.hub_detector import HubDetector

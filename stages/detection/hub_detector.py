@@ -49,19 +49,17 @@ class HubDetector:
                 )
             except (OSError, ValueError) as error:
                 raise InputError(f"{name} is not an object detector that transformers can load.") from error
-            mean, deviation = (0, 0, 0), (255, 255, 255)
+            mean, deviation = [0.0] * 3, [255.0] * 3
             if pixels.get("do_normalize", True):
-                mean = 255 * np.array(pixels["image_mean"]) if "image_mean" in pixels else IMAGENET_MEAN
-                deviation = (
-                    255 * np.array(pixels["image_std"]) if "image_std" in pixels else IMAGENET_DEVIATION
-                )
+                mean = [255 * part for part in pixels.get("image_mean", ())] or list(IMAGENET_MEAN)
+                deviation = [255 * part for part in pixels.get("image_std", ())] or list(IMAGENET_DEVIATION)
             return Standardised(network, mean, deviation, lambda found: (found.logits, found.pred_boxes))
 
         weights = next(iter(sorted(folder.glob("*.safetensors"))), None)
         if weights is None:
             raise InputError(f"{name} has no weights in the safetensors format.")
         key = f"{Path(name).name}-{sha256(weights)[:16]}"
-        shape = (1, *(canvas or (-1, -1)))
+        shape = (1, canvas[0], canvas[1]) if canvas else (1, -1, -1)
         model = TorchModel(
             key, build, lambda: example_scenes(8, *(canvas or (320, 384))), shape, _TRANSFORMER
         )

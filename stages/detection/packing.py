@@ -104,7 +104,7 @@ def detect(
         return found, found
 
     middle = centres(found.boxes)[:, None]
-    inside = ((middle >= layout.places[:, :2]) & (middle < layout.places[:, 2:])).all(axis=2)
+    inside = np.asarray(((middle >= layout.places[:, :2]) & (middle < layout.places[:, 2:])).all(axis=2))
     found = found.take(np.flatnonzero(inside.any(axis=1)))
     tile = inside[inside.any(axis=1)].argmax(axis=1)
     regions, places = layout.regions[tile], layout.places[tile]

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 
 class Standardised(nn.Module):
-    """Gives `network` (pixel − mean) / deviation, and returns the tensors that `select` picks from its result."""
+    """Gives `network` (pixel − mean) / deviation, and returns what `select` picks from its result."""
 
     mean: Tensor
     deviation: Tensor

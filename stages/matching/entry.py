@@ -41,6 +41,7 @@ class Entry:
     weight: float
     appearance: np.ndarray
     walk: Walk | None
+    frame_size: tuple[int, int]
     identity: int | None = None
     came_from: str | None = None
 
@@ -60,7 +61,8 @@ class Entry:
             sighting.shots[sighting.best],
             sum(shot.quality for shot in sighting.shots),
             sighting.appearance,
-            gait and Walk(gait.vector, gait.view, gait.quality),
+            Walk(gait.vector, gait.view, gait.quality) if gait else None,
+            sighting.frame_size,
         )
 
     @property

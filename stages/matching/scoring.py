@@ -111,7 +111,7 @@ class Scorer:
 
 
 def _strangers(solid: Sequence[Entry], entries: Mapping[str, Entry]) -> tuple[np.ndarray, int]:
-    """Which pairs of these sightings are of people who have been seen together, and how many pairs of people."""
+    """Which pairs of sightings are of people once seen together, and how many pairs of people that is."""
     numbers: dict[int | str, int] = {}
     person = {entry.id: numbers.setdefault(entry.person, len(numbers)) for entry in solid}
     apart = np.zeros((len(numbers), len(numbers)), bool)

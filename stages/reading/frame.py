@@ -15,7 +15,7 @@ THUMBNAIL_SIDE = 192
 
 
 class View:
-    """What one camera shows of its source. The crop and the masks are fractions of the whole upright frame."""
+    """What one camera shows of its source. Crop and masks are fractions of the whole upright frame."""
 
     def __init__(
         self, crop: tuple[float, float, float, float] = (0, 0, 1, 1), privacy_masks: tuple[Polygon, ...] = ()
@@ -79,6 +79,12 @@ class Frame:
         """The long side of the whole frame over that of `image`."""
         return max(self._whole_shape) / max(self.shape)
 
+    @cached_property
+    def source_size(self) -> tuple[int, int]:
+        """The width and height of the upright, uncropped frame, in its own pixels."""
+        size = self.decoded.width, self.decoded.height
+        return size[::-1] if self._quarter_turns % 2 else size
+
     def to_source(self, boxes: np.ndarray) -> np.ndarray:
         """Boxes in `image` as boxes in the upright, uncropped frame's own pixels."""
         rows, columns = self.view.window(self._whole_shape)
@@ -108,7 +114,7 @@ class Frame:
         converted = self.view.converters[pixel_format].reformat(
             self.decoded, width, height, pixel_format, interpolation="AREA" if scale < 1 else None, threads=1
         )
-        pixels = converted.to_ndarray()
+        pixels: np.ndarray = converted.to_ndarray()
         if self._quarter_turns:
             pixels = np.ascontiguousarray(np.rot90(pixels, self._quarter_turns))
         return self.view.apply(pixels)

@@ -37,11 +37,18 @@ def as_jpeg(rgb: np.ndarray) -> bytes:
     return bytes(cv2.imencode(".jpg", rgb[..., ::-1], (cv2.IMWRITE_JPEG_QUALITY, 92))[1])
 
 
-class TrackBuffer:
-    """With `keep_trail` every box is kept; without, only those that a split could need."""
+@dataclass(frozen=True)
+class Scene:
+    """What all of one camera's sightings say of it."""
 
-    def __init__(self, sighting_id: str, camera: str, timed: bool, time: float, keep_trail: bool) -> None:
-        self.id, self._camera, self._timed, self._keep_trail = sighting_id, camera, timed, keep_trail
+    camera: str
+    timed: bool
+    frame_size: tuple[int, int]
+
+
+class TrackBuffer:
+    def __init__(self, sighting_id: str, scene: Scene, time: float, keep_trail: bool) -> None:
+        self.id, self._scene, self._keep_trail = sighting_id, scene, keep_trail
         self.start = self.end = time
         self.crops: list[Crop] = []
         self.walk = WalkCollector()
@@ -106,7 +113,7 @@ class TrackBuffer:
 
     def split(self, sighting_id: str, time: float) -> "TrackBuffer":
         """Ends this track at `time`, and gives what came after as a new one."""
-        rest = TrackBuffer(sighting_id, self._camera, self._timed, time, self._keep_trail)
+        rest = TrackBuffer(sighting_id, self._scene, time, self._keep_trail)
         rest.end, rest.moved, rest.tallest = self.end, self.moved, self.tallest
         cut = 6 * int(np.searchsorted(self._trail[::6], time))
         self._trail, rest._trail, self.end = self._trail[:cut], self._trail[cut:], time
@@ -123,16 +130,17 @@ class TrackBuffer:
         return Sighting(
             self.id,
             self.revision,
-            self._camera,
+            self._scene.camera,
             self.start,
             self.end,
             final,
-            self._timed,
+            self._scene.timed,
             tuple(crop.shot for crop in self.crops),
             np.array([crop.vector for crop in self.crops]),
             tuple(crop.picture for crop in self.crops),
             self.walk.gait,
             frozenset(self.alongside),
+            self._scene.frame_size,
         )
 
     def trail(self) -> Trail:

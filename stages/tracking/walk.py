@@ -40,6 +40,7 @@ class WalkCollector:
     def end_run(self) -> None:
         run, self._run = self._run, []
         if run and run[-1][1] - run[0][1] >= _SHORTEST_SECONDS:
-            gait = describe_gait(*(np.array(column) for column in zip(*run, strict=True)))
+            silhouettes, times, boxes = (np.array(column) for column in zip(*run, strict=True))
+            gait = describe_gait(silhouettes, times, boxes)
             if gait and gait.quality > (self.gait.quality if self.gait else _LEAST_QUALITY):
                 self.gait = gait

@@ -68,7 +68,7 @@ def test_the_demo_takes_the_first_source_with_the_right_checksum(tmp_path, web, 
     debian_package(tmp_path / "doc.deb", b"footage")
     monkeypatch.setattr(demo, "CHECKSUM", hashlib.sha256(b"footage").hexdigest())
     monkeypatch.setattr(demo, "SOURCES", (f"{web}/missing.avi", f"{web}/wrong.avi"))
-    with pytest.raises(ReidError, match="404.*wrong checksum"):
+    with pytest.raises(ReidError, match=r"404.*wrong checksum"):
         demo.demo_footage()
     monkeypatch.setattr(demo, "SOURCES", (*demo.SOURCES, f"{web}/doc.deb"))
     assert demo.demo_footage().read_bytes() == b"footage"

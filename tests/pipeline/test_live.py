@@ -1,17 +1,23 @@
+import base64
 import json
 import socket
 import threading
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
+from http.server import SimpleHTTPRequestHandler
 
 import av
 
+from pipeline.gallery.codec import ASSIGNMENTS
+from pipeline.gallery.store import open_store, rows
 from pipeline.run.checks import run_checks
 from pipeline.run.live import run_live
 from pipeline.settings import load_settings
 from stages.reading import live
 from tests.support.painted import BLUE, RED, Walker, film, painted_site, write_settings
 from tests.support.servers import CAMERA_PASSWORD, CAMERA_USER, free_port, wait_until
+from tests.support.web import served
 
 LOGIN = {"username": CAMERA_USER, "password": CAMERA_PASSWORD}
 
@@ -38,12 +44,12 @@ def walking_clip(folder):
     return film(folder / "walk.mp4", [Walker(RED, BLUE, speed=60)], 5)
 
 
-def test_a_person_is_known_on_another_camera_after_a_restart(tmp_path, rtsp_server, gallery_address, capsys):
+def test_a_person_is_known_on_another_camera_after_a_restart(tmp_path, rtsp_server, gallery_address):
     for name in ("west", "east"):
         rtsp_server.publish(name, tmp_path / "walk.mp4" if name == "east" else walking_clip(tmp_path))
     with running(tmp_path, {"west": {"source": rtsp_server.url("west"), **LOGIN}}, gallery_address):
-        wait_until(lambda: "1 in view" in capsys.readouterr().out or events(tmp_path, "camera_online"))
-        threading.Event().wait(3)
+        with closing(open_store(gallery_address)) as store:
+            wait_until(lambda: any(json.loads(row)["identity"] for _, row in rows(store, ASSIGNMENTS)))
     with running(
         tmp_path, {"east": {"source": rtsp_server.url("east"), **LOGIN}}, gallery_address, True
     ) as result:
@@ -98,3 +104,23 @@ def test_a_slow_consumer_loses_the_oldest_frames_and_they_are_counted(tmp_path, 
     stop.set()
     assert later.number > first.number + 25 and later.time > first.time
     assert camera.counts["dropped"] >= 25
+
+
+def test_an_http_camera_gets_its_password_whole(tmp_path):
+    password = "a:b@c#d%41/e f+g"
+
+    class Guarded(SimpleHTTPRequestHandler):
+        def do_GET(self):
+            if (
+                self.headers["Authorization"]
+                == f"Basic {base64.b64encode(f'viewer:{password}'.encode()).decode()}"
+            ):
+                return super().do_GET()
+            self.send_response(401)
+            self.send_header("WWW-Authenticate", 'Basic realm="camera"')
+            self.end_headers()
+
+    film(tmp_path / "camera.ts", [], 1)
+    with served(tmp_path, Guarded) as url:
+        address = live.with_login(f"{url}/camera.ts", "viewer", password)
+        assert len(list(live.camera_frames(address, Counter()))) == 10

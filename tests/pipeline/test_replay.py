@@ -72,7 +72,6 @@ def test_a_named_gallery_takes_the_same_footage_once(tmp_path, cameras):
 
 
 def test_a_replay_leaves_the_live_gallery_alone(tmp_path, cameras):
-    replay(tmp_path, cameras, **{"links": None})
     settings = write_settings(tmp_path, cameras, gallery={"url": "live.gallery"})
     site = painted_site(settings)
     Replay(site, *open_recordings(site.settings), threading.Event()).run(

@@ -51,11 +51,11 @@ def test_twins_seen_together_are_two_people_and_a_third_sighting_is_not_guessed(
 
 
 def test_of_two_who_arrive_together_the_better_match_wins():
-    alike = unit(person_vector(1) + 1.1 * person_vector(2))
-    matcher, _ = play(sighting("a", 1, "west", 0), sighting("alike", alike, "east", 10, final=False))
+    alike = unit(person_vector(0) + 0.7 * person_vector(20))
+    matcher, _ = play(*crowd(), sighting("alike", alike, "east", 100, final=False))
     assert matcher.identity_of("alike") == 1
-    outcome = matcher.observe(sighting("true", 1, "east", 10, final=False, alongside=["alike"]))
-    assert (matcher.identity_of("true"), matcher.identity_of("alike")) == (1, 2)
+    outcome = matcher.observe(sighting("true", 0, "east", 100, final=False, alongside=["alike"]))
+    assert (matcher.identity_of("true"), matcher.identity_of("alike")) == (1, 9)
     assert [entry.id for entry in outcome.withdrawn] == ["alike"]
 
 
@@ -95,7 +95,7 @@ def test_the_same_walk_in_other_clothes_is_a_lead_on_another_day(walker, start, 
 
 
 def test_a_person_under_two_numbers_is_merged_by_a_sighting_that_shows_both_sides():
-    front, back = (unit(person_vector(20) + 1.8 * person_vector(side)) for side in (21, 22))
+    front, back = (unit(person_vector(20) + 1.2 * person_vector(side)) for side in (21, 22))
     matcher, _ = play(*crowd(), sighting("front", front, "west", 100), sighting("back", back, "west", 110))
     assert matcher.people == 10
     outcome = matcher.observe(sighting("turning", unit(front + back), "west", 120))

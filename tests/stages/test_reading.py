@@ -114,7 +114,7 @@ def test_a_playlist_cannot_lead_to_the_network(tmp_path):
     (tmp_path / "a.m3u8").write_text(
         "#EXTM3U\n#EXT-X-TARGETDURATION:1\n#EXTINF:1,\nhttp://127.0.0.1:9/a.ts\n#EXT-X-ENDLIST\n"
     )
-    with pytest.raises(SourceError, match="a.m3u8"):
+    with pytest.raises(SourceError, match=r"a\.m3u8"):
         Recording(tmp_path / "a.m3u8")
 
 

@@ -11,7 +11,8 @@ import time
 
 import pytest
 
-CAMERA_USER, CAMERA_PASSWORD = "viewer", "p@ss#w%41rd:/x"
+# mediamtx cannot take a colon in a password.
+CAMERA_USER, CAMERA_PASSWORD = "viewer", "p@ss#w%41rd/x"
 
 
 def program(name):
