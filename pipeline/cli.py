@@ -1,10 +1,25 @@
 """The two commands. Exit status: 0 done, 1 failed or partly failed, 2 bad arguments or settings."""
 
+import logging
 import sys
 
 import typer
 
-from pipeline.commands import demo, doctor, embed, evaluate, evaluate_gait, evaluate_site, migrate, run, train
+from pipeline.commands import (
+    calibrate,
+    demo,
+    doctor,
+    embed,
+    evaluate,
+    evaluate_gait,
+    evaluate_site,
+    identities,
+    migrate,
+    people,
+    run,
+    serve,
+    train,
+)
 from stages.errors import InputError, ReidError
 
 
@@ -17,21 +32,25 @@ run_app = _application()
 run_app.command(no_args_is_help=True)(run.run)
 
 reid_app = _application(help="The tools around run-pipeline.", no_args_is_help=True)
-for command in (demo.demo, doctor.doctor, embed.embed, train.train, migrate.migrate):
+for command in (
+    *(demo.demo, doctor.doctor, serve.serve, people.search, people.enroll, people.erase),
+    *(calibrate.calibrate, migrate.migrate, embed.embed, train.train),
+):
     reid_app.command()(command)
 for protocol in (evaluate_gait.casia_a, evaluate_gait.casia_b, evaluate_gait.tum_gaid, evaluate_site.site):
     evaluate.app.command()(protocol)
-reid_app.add_typer(evaluate.app, name="evaluate")
+for name, group in (("identities", identities.app), ("accounts", serve.accounts), ("evaluate", evaluate.app)):
+    reid_app.add_typer(group, name=name)
 
 
 def _main(app: typer.Typer) -> None:
-    from pipeline.console import messages, show_logs
+    from pipeline.console import show_logs
 
     show_logs()
     try:
         app()
     except (ReidError, OSError) as error:
-        messages.print(f"Error: {error}", style="red")
+        logging.getLogger(__name__).error("Error: %s", error)
         sys.exit(2 if isinstance(error, InputError) else 1)
 
 

@@ -1,8 +1,9 @@
 """The events that users receive, as JSON objects."""
 
 import hashlib
+import time
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, NamedTuple
 
 from stages.matching.entry import Entry
 from stages.matching.matcher import Handoff
@@ -11,20 +12,39 @@ from stages.matching.routes import travel_seconds
 Event = dict[str, Any]
 
 
+class Cause(NamedTuple):
+    """When something was settled, and by what. Ids follow from it, so the same footage gives the same ids."""
+
+    time: float
+    key: object
+
+    @classmethod
+    def of(cls, revision: Entry) -> "Cause":
+        return cls(revision.end, (revision.id, revision.revision))
+
+    @classmethod
+    def now(cls) -> "Cause":
+        return cls(time.time(), time.time_ns())
+
+
 def iso_time(seconds: float) -> str:
     return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="milliseconds")
 
 
-def _event(kind: str, time: float, *causes: object) -> Event:
-    """The id follows from the causes, so the same footage gives the same ids."""
-    return {
-        "id": hashlib.sha256(repr((kind, causes)).encode()).hexdigest()[:20],
-        "type": kind,
-        "time": iso_time(time),
-    }
+def event_seconds(event: Event) -> float:
+    return datetime.fromisoformat(event["time"]).timestamp()
 
 
-def _place(entry: Entry) -> dict[str, Any]:
+def event_camera(event: Event) -> str:
+    return str(event.get("to", event)["camera"])
+
+
+def _event(kind: str, cause: Cause, *subjects: object) -> Event:
+    digest = hashlib.sha256(repr((kind, cause.key, subjects)).encode()).hexdigest()
+    return {"id": digest[:20], "type": kind, "time": iso_time(cause.time)}
+
+
+def place(entry: Entry) -> dict[str, Any]:
     shot = entry.shot
     return {
         "camera": entry.camera,
@@ -36,18 +56,15 @@ def _place(entry: Entry) -> dict[str, Any]:
     }
 
 
-def handoff_event(handoff: Handoff, cause: Entry) -> Event:
-    """`cause` is the sighting whose revision settled it."""
+def handoff_event(handoff: Handoff, cause: Cause, kind: str = "handoff") -> Event:
     source, arrival, evidence = handoff.source, handoff.arrival, handoff.evidence
-    event = _event("handoff", cause.end, source.id, arrival.id, cause.id, cause.revision)
-    return event | {
+    timed = source.timed and arrival.timed
+    return _event(kind, cause, source.id, arrival.id) | {
         "identity": arrival.identity,
         "score": round(evidence.score, 3),
-        "from": _place(source),
-        "to": _place(arrival),
-        "travel_seconds": round(travel_seconds(source, arrival), 2)
-        if source.timed and arrival.timed
-        else None,
+        "from": place(source),
+        "to": place(arrival),
+        "travel_seconds": round(travel_seconds(source, arrival), 2) if timed else None,
         "evidence": {
             "appearance": round(evidence.appearance, 3),
             "gait": None if evidence.gait is None else round(evidence.gait, 3),
@@ -56,22 +73,31 @@ def handoff_event(handoff: Handoff, cause: Entry) -> Event:
     }
 
 
-def correction_event(handoff_id: str, arrival: Entry, cause: Entry) -> Event:
-    event = _event("correction", cause.end, handoff_id)
-    return event | {"corrects": handoff_id, "identity": arrival.identity, "to": _place(arrival)}
+def correction_event(handoff_id: str, arrival: Entry, cause: Cause) -> Event:
+    facts = {"corrects": handoff_id, "identity": arrival.identity, "to": place(arrival)}
+    return _event("correction", cause, handoff_id) | facts
 
 
-def merge_event(kept: int, absorbed: int, cause: Entry) -> Event:
-    return _event("merge", cause.end, kept, absorbed, cause.id) | {"identity": kept, "absorbed": absorbed}
+def merge_event(kept: int, absorbed: int, shown: Entry, cause: Cause) -> Event:
+    return _event("merge", cause, kept, absorbed) | {
+        "identity": kept,
+        "absorbed": absorbed,
+        "to": place(shown),
+    }
 
 
 def lead_event(lead: Handoff) -> Event:
     """As a hand-off, but its score is gait's alone and `resembles` is the other person's number."""
     facts = {"score": round(lead.evidence.gait or 0, 3), "resembles": lead.source.identity}
-    return handoff_event(lead, lead.arrival) | _event("lead", lead.arrival.end, lead.arrival.id) | facts
+    return handoff_event(lead, Cause.of(lead.arrival), "lead") | facts
 
 
-def camera_event(camera: str, problem: str | None, time: float) -> Event:
+def watchlist_event(match: Handoff) -> Event:
+    """As a hand-off from the enrolled picture, and with the watched person's number."""
+    return handoff_event(match, Cause.of(match.arrival), "watchlist") | {"identity": match.source.identity}
+
+
+def camera_event(camera: str, problem: str | None, now: float) -> Event:
     if problem is None:
-        return _event("camera_online", time, camera, time) | {"camera": camera}
-    return _event("camera_offline", time, camera, time) | {"camera": camera, "reason": problem}
+        return _event("camera_online", Cause(now, now), camera) | {"camera": camera}
+    return _event("camera_offline", Cause(now, now), camera) | {"camera": camera, "reason": problem}

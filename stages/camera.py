@@ -1,6 +1,9 @@
 """All the stages of one camera: frames in, sightings out."""
 
+import time
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -40,6 +43,7 @@ class CameraOptions:
     id_prefix: makes this run's sighting ids unique within a gallery.
     timed: the frames' times are true times, comparable with other cameras'.
     every_frame: runs the detector on the whole of every frame.
+        still_people: makes sightings even of those who never move, as mannequins do not.
     """
 
     name: str
@@ -48,14 +52,20 @@ class CameraOptions:
     gait: bool = True
     every_frame: bool = False
     keep_trails: bool = False
+    still_people: bool = False
 
 
 class CameraStages:
-    """`counts` tells what was tracked and what was skipped. `in_view` has the latest box of each sighting."""
+    """Attributes:
+    counts: what was tracked and what was skipped.
+    seconds: the time spent in all stages, and the shares of it for detecting and embedding.
+    in_view: the latest box of each sighting.
+    """
 
     def __init__(self, options: CameraOptions, detector: Detector, embedder: Embedder) -> None:
         self._options, self._detector, self._embedder = options, detector, embedder
         self.counts: Counter[str] = Counter()
+        self.seconds = dict.fromkeys(("all", "detect", "embed"), 0.0)
         self.in_view: dict[str, np.ndarray] = {}
         self._tracker = Tracker(detector.habits.sure)
         self._buffers: dict[Track, TrackBuffer] = {}
@@ -74,6 +84,21 @@ class CameraStages:
         # Of the frames around the due time, the nearest.
         if frame.time - self._looked_at + 0.45 * step < interval and not self._options.every_frame:
             return Findings()
+        with self._timed("all"):
+            return self._look_at(frame, step)
+
+    @property
+    def idle(self) -> bool:
+        """Nobody who has moved is being followed."""
+        return not any(buffer.moved for buffer in self._buffers.values())
+
+    @contextmanager
+    def _timed(self, stage: str) -> Iterator[None]:
+        began = time.perf_counter()
+        yield
+        self.seconds[stage] += time.perf_counter() - began
+
+    def _look_at(self, frame: Frame, step: float) -> Findings:
         self._looked_at, findings = frame.time, Findings()
         if frame.shape != self._shape or step > _BREAK_SECONDS:
             findings = self.finish()
@@ -83,7 +108,8 @@ class CameraStages:
         tracks, expected = self._tracker.tracks, self._tracker.predict(frame.time)
         restless = np.array([not track.standing or track.missed_since is not None for track in tracks], bool)
         walking = {track for track in tracks if self._wants_gait(track)}
-        look = self._attention.look(frame, expected, restless, masks=bool(walking))
+        with self._timed("detect"):
+            look = self._attention.look(frame, expected, restless, masks=bool(walking))
         if look is None:
             self._hurry = False
             return findings
@@ -146,6 +172,7 @@ class CameraStages:
                 self._buffers[track] = TrackBuffer(
                     self._new_id(), scene, frame.time, self._options.keep_trails
                 )
+                self._buffers[track].moved = self._options.still_people
         others = np.array([*unseen.values()], np.float32).reshape(-1, 4)
         hidden = quality.hidden_shares(people.boxes, others)
         sure = people.scores >= self._detector.habits.sure
@@ -170,7 +197,8 @@ class CameraStages:
                 shot = Shot(frame.time, frame.number, tuple(source_boxes[index].tolist()), fitness)
                 shots[track] = shot, frame.image[window(box, frame.shape)]
 
-        vectors = self._embedder([pixels for _, pixels in shots.values()])
+        with self._timed("embed"):
+            vectors = self._embedder([pixels for _, pixels in shots.values()])
         self.counts["crops"] += len(shots)
         for (track, (shot, pixels)), vector in zip(shots.items(), vectors, strict=True):
             self._add_crop(track, Crop(shot, vector, as_jpeg(pixels)), findings)

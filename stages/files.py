@@ -2,7 +2,9 @@
 
 import re
 from pathlib import Path
+from typing import BinaryIO
 
+import cv2
 import numpy as np
 from PIL import Image, ImageOps
 
@@ -29,7 +31,7 @@ def subfolders(folder: Path) -> list[Path]:
     return [entry for entry in visible_entries(folder) if entry.is_dir()]
 
 
-def read_image(path: Path, mode: str = "RGB") -> np.ndarray:
+def read_image(path: Path | BinaryIO, mode: str = "RGB") -> np.ndarray:
     """The image as uint8, upright by its EXIF data. Mode "L" gives one grey channel."""
     try:
         with Image.open(path) as image:
@@ -37,3 +39,11 @@ def read_image(path: Path, mode: str = "RGB") -> np.ndarray:
     except (OSError, ImportError, Image.DecompressionBombError) as error:
         # Ultralytics patches `Image.open` to raise ImportError for a format that it does not know.
         raise InputError(f"Cannot read the image {path}: {error}") from error
+
+
+def encode_jpeg(rgb: np.ndarray, quality: int = 92) -> bytes:
+    return bytes(cv2.imencode(".jpg", rgb[..., ::-1], (cv2.IMWRITE_JPEG_QUALITY, quality))[1])
+
+
+def decode_jpeg(jpeg: bytes) -> np.ndarray:
+    return np.asarray(cv2.imdecode(np.frombuffer(jpeg, np.uint8), cv2.IMREAD_COLOR_RGB))

@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.painted import EAST, WEST, film
 from tests.support.servers import RedisServer, RtspServer
 
 
@@ -25,6 +26,15 @@ def gallery_address(request, tmp_path):
         if request.param == "embedded"
         else request.getfixturevalue("redis_server").url
     )
+
+
+@pytest.fixture(scope="session")
+def cameras(tmp_path_factory):
+    """Two recordings of painted people, one of whom goes from west to east."""
+    folder, scenes = tmp_path_factory.mktemp("footage"), {"west": WEST, "east": EAST}
+    return {
+        name: {"source": str(film(folder / f"{name}.mp4", walkers, 9))} for name, walkers in scenes.items()
+    }
 
 
 @pytest.fixture(scope="session")

@@ -17,7 +17,7 @@ def doctor(cameras: CamerasOption, gallery: GalleryOption = None, models: Models
     from pipeline.run.checks import run_checks
 
     healthy = True
-    for check in run_checks(settings, cameras, gallery_option(gallery), models):
+    for check in run_checks(settings, cameras, gallery_option(gallery) if gallery else None, models):
         verdict = ("ok  ", "green") if check.passed else ("FAIL", "bold red")
         console.print(Text.assemble(verdict, f"  {check.subject}: {check.finding}"))
         healthy &= check.passed

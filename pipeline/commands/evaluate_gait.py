@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from pipeline.commands.evaluate import DataPath, JsonOption, PaperOption, PlotsOption
-from pipeline.commands.options import DeviceOption, ModelsOption
+from pipeline.commands.evaluate import DataPath, PaperOption, PlotsOption
+from pipeline.commands.options import DeviceOption, JsonOption, ModelsOption
 from stages.errors import InputError
 
 if TYPE_CHECKING:

@@ -6,7 +6,8 @@ from typing import Annotated
 
 import typer
 
-from pipeline.commands.evaluate import JsonOption, PlotsOption
+from pipeline.commands.evaluate import PlotsOption
+from pipeline.commands.options import JsonOption
 
 
 def site(

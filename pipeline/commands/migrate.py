@@ -12,20 +12,17 @@ def migrate(cameras: CamerasOption, gallery: GalleryOption = None, models: Model
     from pipeline.console import console, progress_bar
     from pipeline.gallery import migration
     from pipeline.gallery.store import open_store
-    from pipeline.run.site import gallery_of, site_embedder
+    from pipeline.run.site import Site
     from pipeline.settings import load_settings
-    from stages.errors import InputError
 
     settings = load_settings(cameras)
-    address = gallery_of(settings, cameras, gallery_option(gallery))
-    if isinstance(address, Path) and not address.exists():
-        raise InputError(f"There is no gallery at {address}.")
+    address = gallery_option(gallery) if gallery else settings.live_gallery(cameras)
     beside = address if isinstance(address, Path) else cameras
     backup = beside.absolute().with_name(f"{beside.absolute().name}.{time.strftime('%Y%m%d-%H%M%S')}.gallery")
-    embedder = site_embedder(settings, models)
-    with closing(open_store(address)) as store, progress_bar() as progress:
+    model = settings.appearance.model, Site(settings, models).embedder
+    with closing(open_store(address, create=False)) as store, progress_bar() as progress:
         task = progress.add_task("Sightings", total=None)
-        changed = migration.migrate(store, embedder, backup, lambda: progress.advance(task))
+        changed = migration.migrate(store, *model, backup, lambda: progress.advance(task))
     if changed:
         console.print(
             f"Migrated. The backup is {backup}; it does not expire, so delete it when you are satisfied."

@@ -3,13 +3,16 @@
 import signal
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
 from pipeline.commands.options import CamerasOption, GalleryOption, ModelsOption, gallery_option
+from stages.errors import InputError
+
+_MANY = "Many machines"
 
 
 def run(
@@ -21,42 +24,80 @@ def run(
     gallery: GalleryOption = None,
     models: ModelsOption = None,
     video: Annotated[bool, typer.Option("--video", help="Write an annotated mosaic of all cameras.")] = False,
-    overwrite: Annotated[
-        bool, typer.Option("--overwrite", help="Replace a different run's results.")
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace what is in --out.")] = False,
+    send_alerts: Annotated[
+        bool, typer.Option("--send-alerts", help="Send even a replay's alerts to the receivers.")
+    ] = False,
+    log_format: Annotated[
+        Literal["text", "json"], typer.Option(help="json gives one object a line.")
+    ] = "text",
+    only: Annotated[
+        list[str] | None,
+        typer.Option(metavar="A,B", help="Be a worker for these cameras.", rich_help_panel=_MANY),
+    ] = None,
+    shard: Annotated[
+        str | None, typer.Option(metavar="K/N", help="Be the Kth of N workers.", rich_help_panel=_MANY)
+    ] = None,
+    matcher: Annotated[
+        bool,
+        typer.Option("--matcher", help="Match the workers' sightings, or stand by.", rich_help_panel=_MANY),
     ] = False,
 ) -> None:
     """Re-identify people across a site's cameras, live or in recorded footage."""
+    from pipeline.console import show_logs
+    from pipeline.run.plan import Plan, Role, Share
     from pipeline.settings import load_settings
 
-    settings, address = load_settings(cameras), gallery_option(gallery)
-    out = out or Path("runs", cameras.stem)
+    show_logs(as_json=log_format == "json")
+    settings, share = load_settings(cameras), Share(tuple(only or ()), shard)
+    address = (
+        gallery_option(gallery) if gallery else settings.live_gallery(cameras) if settings.live else None
+    )
+    role: Role = "matcher" if matcher else "worker" if only or shard else "whole"
+    if bool(only) + bool(shard) + matcher > 1:
+        raise InputError("Give only one of --only, --shard and --matcher.")
+    if role != "whole" and not isinstance(address, str):
+        where = "gallery.url or --gallery" if settings.live else "--gallery"
+        raise InputError(f"Workers and matchers share a Redis server. Name it with {where}.")
+    if role != "whole" and video:
+        raise InputError("--video needs the cameras and the matcher in one process.")
+    names = [] if matcher else share.cameras(settings)
+    out = out or Path(
+        "runs",
+        f"{cameras.stem}-worker{list(settings.cameras).index(names[0]) + 1}"
+        if role == "worker"
+        else cameras.stem,
+    )
+    plan = Plan(cameras, out, address, role, share, overwrite, video, send_alerts)
 
     from pipeline.run.live import run_live
-    from pipeline.run.replay import Replay, open_recordings
-    from pipeline.run.site import Site, gallery_of
+    from pipeline.run.matching import Stopped
+    from pipeline.run.replay import run_replay
+    from pipeline.run.site import Site
 
-    recordings, failures = ({}, {}) if settings.live else open_recordings(settings)
-    site = Site.load(settings, models)
-    with _stop_on_signal() as stop:
-        if settings.live:
-            whole = run_live(site, out, gallery_of(settings, cameras, address), overwrite, video, stop)
-        else:
-            whole = Replay(site, recordings, failures, stop).run(out, address, overwrite, video)
-    raise typer.Exit(0 if whole else 1)
+    with on_signals(plan.stop, plan.reload if settings.live else plan.stop), suppress(Stopped):
+        whole = (run_live if settings.live else run_replay)(Site(settings, models, names), plan)
+        raise typer.Exit(0 if whole else 1)
 
 
 @contextmanager
-def _stop_on_signal() -> Iterator[threading.Event]:
+def on_signals(stop: threading.Event, hang_up: threading.Event) -> Iterator[None]:
     """Ctrl-C and SIGTERM ask for an orderly end. A second Ctrl-C does not wait."""
-    stop = threading.Event()
 
     def ask(number: int, _: object) -> None:
-        stop.set()
-        signal.signal(signal.SIGINT, signal.default_int_handler)
+        (stop if number in (signal.SIGINT, signal.SIGTERM) else hang_up).set()
+        if stop.is_set():
+            signal.signal(signal.SIGINT, signal.default_int_handler)
 
-    before = {number: signal.signal(number, ask) for number in (signal.SIGINT, signal.SIGTERM)}
+    numbers = [signal.SIGINT, signal.SIGTERM]
+    # Under nohup a hang-up must not end anything.
+    if hasattr(signal, "SIGHUP") and (
+        hang_up is not stop or signal.getsignal(signal.SIGHUP) != signal.SIG_IGN
+    ):
+        numbers.append(signal.SIGHUP)
+    before = {number: signal.signal(number, ask) for number in numbers}
     try:
-        yield stop
+        yield
     finally:
         for number, handler in before.items():
             signal.signal(number, handler)

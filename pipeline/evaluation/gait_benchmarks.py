@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from itertools import permutations
 from pathlib import Path
 
+from pipeline.console import with_progress
 from pipeline.datasets.gait_layouts import Recording
 from pipeline.evaluation.gait_plots import plot_gait
 from pipeline.evaluation.gait_trials import (
@@ -19,7 +20,6 @@ from pipeline.evaluation.gait_trials import (
     left_out_notes,
     score,
     select,
-    with_progress,
 )
 from pipeline.evaluation.report import Report, Split, seen_in_training
 from stages.appearance.embedders import Embedder
@@ -153,7 +153,7 @@ def _describe(
     recordings: Sequence[Recording], methods: Sequence[GaitMethod], embedder: Embedder | None
 ) -> list[Entry]:
     entries = []
-    for recording in with_progress(recordings):
+    for recording in with_progress(recordings, "Describing walks"):
         walk = recording.read()
         if entry := describe_walk(recording, walk, methods):
             appearance = clip_vector(embedder, recording.crops(walk, CLIP_LENGTH)) if embedder else None

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from pipeline.console import with_progress
 from pipeline.datasets.gait_layouts import Recording
-from pipeline.evaluation.gait_trials import Entry, Trial, describe_walk, gait_feature, select, with_progress
+from pipeline.evaluation.gait_trials import Entry, Trial, describe_walk, gait_feature, select
 from stages.errors import InputError
 from stages.gait import GaitMethod, Walk, comparable_views
 from stages.gait.simulation import as_seen_live, with_bag, with_coat
@@ -60,7 +61,7 @@ def describe_conditions(
 ) -> Conditions:
     random = np.random.default_rng(seed)
     entries = defaultdict(list)
-    for recording in with_progress(recordings):
+    for recording in with_progress(recordings, "Describing walks"):
         for condition, draw, walk in _variants(recording.read(), recording.sequence in PROBE_WALKS, random):
             if entry := describe_walk(recording, walk, methods):
                 entries[condition, draw].append(entry)

@@ -4,8 +4,6 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from rich.console import Console
-from rich.progress import track
 
 from pipeline.datasets.gait_layouts import Recording
 from pipeline.evaluation.report import Row
@@ -69,13 +67,6 @@ def describe_walk(recording: Recording, walk: Walk, methods: Iterable[GaitMethod
 
 def clip_vector(embedder: Embedder, crops: Sequence[np.ndarray]) -> np.ndarray:
     return unit(embedder(crops).mean(axis=0))
-
-
-def with_progress(recordings: Sequence[Recording]) -> Iterable[Recording]:
-    console = Console(stderr=True)
-    return track(
-        recordings, "Describing walks", console=console, transient=True, disable=not console.is_terminal
-    )
 
 
 def left_out_notes(recordings: Sequence[Recording], entries: Sequence[Entry]) -> list[str]:

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from pipeline.console import with_progress
 from pipeline.evaluation.models import Part
-from pipeline.evaluation.progress import with_progress
 from pipeline.evaluation.protocols import Samples, Trial
 from pipeline.evaluation.report import Row
 from pipeline.evaluation.vectors import clip_vectors

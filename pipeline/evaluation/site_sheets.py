@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from pipeline.evaluation.site import JudgedReplay
-from pipeline.gallery.gallery import stored_sightings
+from pipeline.gallery.reading import stored_sightings
 from pipeline.gallery.store import REPLAY_GALLERY, open_store
 from stages.appearance.crops import resize_crop
 from stages.errors import InputError

@@ -1,38 +1,35 @@
 """Sightings as the store's rows. Nothing is pickled: rows are JSON or safetensors."""
 
 import json
-from dataclasses import asdict
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 from safetensors import numpy as safetensors
 
+from pipeline.gallery.tables import FEATURES, PICTURES, SIGHTINGS
 from stages.gait import DEFAULT_METHOD, Gait
-from stages.matching.entry import Entry
 from stages.records import Shot, Sighting
 
-SIGHTINGS, FEATURES, PICTURES, ASSIGNMENTS = "sightings", "features", "pictures", "assignments"
-EVENTS, ABOUT = "events", "about"
-# An operator's answer to an alert, by the alert's id: {"from": sighting id, "to": sighting id, "same": bool}.
-VERDICTS = "verdicts"
-# How far through the events each receiver of alerts has come.
-DELIVERIES = "deliveries"
-# The tables whose keys are sighting ids.
-SIGHTING_TABLES = SIGHTINGS, FEATURES, PICTURES, ASSIGNMENTS
-TABLES = *SIGHTING_TABLES, EVENTS, ABOUT, VERDICTS, DELIVERIES
+_PLAIN = "id", "revision", "camera", "start", "end", "final", "timed", "frame_size"
 
 
 def as_json(value: object) -> bytes:
     return json.dumps(value, separators=(",", ":")).encode()
 
 
-def sighting_rows(sighting: Sighting, serial: int, stored_at: float) -> dict[tuple[str, str], bytes]:
-    plain = ("revision", "camera", "start", "end", "final", "timed", "frame_size")
-    facts = {name: getattr(sighting, name) for name in plain} | {
-        "serial": serial,
-        "stored_at": stored_at,
-        "shots": [asdict(shot) for shot in sighting.shots],
-        "alongside": sorted(sighting.alongside),
-    }
+def bundle(parts: Mapping[str, bytes]) -> bytes:
+    return safetensors.save({name: np.frombuffer(part, np.uint8) for name, part in parts.items()})
+
+
+def unbundle(content: bytes) -> dict[str, bytes]:
+    return {name: part.tobytes() for name, part in safetensors.load(content).items()}
+
+
+def sighting_rows(sighting: Sighting, **more_facts: Any) -> dict[str, bytes]:
+    """Its row of each table."""
+    facts = {name: getattr(sighting, name) for name in _PLAIN} | more_facts
+    facts |= {"shots": [vars(shot) for shot in sighting.shots], "alongside": sorted(sighting.alongside)}
     features = {"appearance": sighting.vectors}
     if gait := sighting.gait:
         facts["gait"] = {
@@ -42,47 +39,41 @@ def sighting_rows(sighting: Sighting, serial: int, stored_at: float) -> dict[tup
             "cycles": gait.cycles,
         }
         features |= {"gait": gait.vector, "energy": np.ascontiguousarray(gait.energy)}
-    pictures = {str(index): np.frombuffer(jpeg, np.uint8) for index, jpeg in enumerate(sighting.pictures)}
     return {
-        (SIGHTINGS, sighting.id): as_json(facts),
-        (FEATURES, sighting.id): safetensors.save(features),
-        (PICTURES, sighting.id): safetensors.save(pictures),
+        SIGHTINGS: as_json(facts),
+        FEATURES: safetensors.save(features),
+        PICTURES: bundle({str(index): jpeg for index, jpeg in enumerate(sighting.pictures)}),
     }
 
 
-def read_sighting(key: str, facts: dict, features: bytes, pictures: bytes | None = None) -> Sighting:
+def read_sighting(facts: dict[str, Any], features: bytes, pictures: bytes | None = None) -> Sighting:
     arrays, gait = safetensors.load(features), None
     # Walks described by another method cannot be compared with today's.
     if (walk := facts.get("gait")) and walk["method"] == DEFAULT_METHOD.fingerprint:
         gait = Gait(arrays["gait"], arrays["energy"], walk["view"], walk["quality"], walk["cycles"])
+    plain: dict[str, Any] = {name: facts[name] for name in _PLAIN} | {
+        "frame_size": tuple(facts["frame_size"])
+    }
     return Sighting(
-        key,
-        facts["revision"],
-        facts["camera"],
-        facts["start"],
-        facts["end"],
-        facts["final"],
-        facts["timed"],
-        tuple(
-            Shot(shot["time"], shot["frame"], tuple(shot["box"]), shot["quality"]) for shot in facts["shots"]
-        ),
-        arrays["appearance"],
-        read_pictures(pictures) if pictures else (),
-        gait,
-        frozenset(facts["alongside"]),
-        tuple(facts["frame_size"]),
+        **plain,
+        shots=tuple(Shot(**shot | {"box": tuple(shot["box"])}) for shot in facts["shots"]),
+        vectors=arrays["appearance"],
+        pictures=read_pictures(pictures) if pictures else (),
+        gait=gait,
+        alongside=frozenset(facts["alongside"]),
     )
 
 
 def read_pictures(row: bytes) -> tuple[bytes, ...]:
-    arrays = safetensors.load(row)
-    return tuple(arrays[str(index)].tobytes() for index in range(len(arrays)))
+    parts = unbundle(row)
+    return tuple(parts[str(index)] for index in range(len(parts)))
 
 
-def assignment_row(entry: Entry, handoff: str | None) -> dict[tuple[str, str], bytes]:
-    """`handoff` is the id of the event that announced its arrival."""
-    return {
-        (ASSIGNMENTS, entry.id): as_json(
-            {"identity": entry.identity, "came_from": entry.came_from, "handoff": handoff}
-        )
-    }
+def pack_sighting(sighting: Sighting) -> bytes:
+    """As one value, for its way to the writer."""
+    return bundle(sighting_rows(sighting))
+
+
+def unpack_sighting(content: bytes) -> Sighting:
+    parts = unbundle(content)
+    return read_sighting(json.loads(parts[SIGHTINGS]), parts[FEATURES], parts[PICTURES])

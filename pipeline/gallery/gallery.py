@@ -1,183 +1,186 @@
-"""A site's gallery: the matcher's decisions, each stored in one transaction with its events."""
+"""Writing a gallery: each of the matcher's decisions goes in one transaction with its events."""
 
-import json
 import logging
 import math
 import threading
 import time
-from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable, Iterable
+from dataclasses import asdict, replace
+from typing import Any, TypeVar
 
 from pipeline import events
-from pipeline.events import Event
-from pipeline.gallery import codec
-from pipeline.gallery.store import Store, StoreAway, StoreError, rows
-from stages.errors import InputError
-from stages.matching.entry import Entry
-from stages.matching.matcher import Matcher
+from pipeline.events import Cause, Event
+from pipeline.gallery import codec, tables
+from pipeline.gallery.holdings import Filing, Holdings
+from pipeline.gallery.profile import Profile
+from pipeline.gallery.reading import Logged, check_model, json_row, read_head
+from pipeline.gallery.store import LEASE_SECONDS, Changes, NotLeader, Store, StoreAway, row
+from stages.matching.entry import DECISIONS, Entry
 from stages.records import Sighting
 
 log = logging.getLogger(__name__)
 
-FORMAT_VERSION = 1
-ABOUT_KEY = codec.ABOUT, "gallery"
+Result = TypeVar("Result")
+Rows = dict[tuple[str, str], bytes | None]
+_JOURNAL_LENGTH = 10_000
+_MOST_OUTPUTS = 20
 
 
-def read_about(store: Store) -> dict[str, Any] | None:
-    """The gallery's format, model, retention and next identity number. None for an empty store."""
-    (row,) = store.get(ABOUT_KEY[0], [ABOUT_KEY[1]])
-    about = json.loads(row) if row else None
-    if about and about["format"] > FORMAT_VERSION:
-        raise StoreError(f"This gallery has format {about['format']}. Upgrade reid-pipeline to open it.")
-    return about
+def take_lease(store: Store) -> None:
+    deadline = time.monotonic() + LEASE_SECONDS + 0.5
+    while not store.try_lease():
+        if time.monotonic() > deadline:
+            raise NotLeader("Another process is writing this gallery. Stop it first.")
+        time.sleep(0.2)
 
 
-def check_model(about: dict[str, Any] | None, fingerprint: str) -> None:
-    if about and about["model"] != fingerprint:
-        raise InputError(
-            f"This gallery's vectors come from another model ({about['model']}, not {fingerprint}). "
-            "Run `reid migrate` with the same --cameras and --gallery to embed its pictures again."
-        )
+def patiently(attempt: Callable[[], Result], stop: threading.Event | None) -> Result:
+    """Waits for a store that is away, until `stop` is set. Without `stop` it does not wait."""
+    told = False
+    while True:
+        try:
+            return attempt()
+        except StoreAway as error:
+            if stop is None or stop.is_set():
+                raise
+            if not told:
+                log.warning("%s Trying again until it works.", error)
+            told = True
+            stop.wait(1)
 
 
-@dataclass(frozen=True)
-class Stored:
-    sighting: Sighting
-    serial: int
-    stored_at: float
-    assignment: dict[str, Any]
-
-
-def stored_sightings(store: Store, pictures: bool = False) -> Iterator[Stored]:
-    after = ""
-    while page := store.page(codec.SIGHTINGS, after, 200):
-        keys, after = [key for key, _ in page], page[-1][0]
-        jpegs = store.get(codec.PICTURES, keys) if pictures else [None] * len(keys)
-        columns = zip(
-            page, store.get(codec.FEATURES, keys), store.get(codec.ASSIGNMENTS, keys), jpegs, strict=True
-        )
-        for (key, row), features, assignment, jpeg in columns:
-            if features is None or assignment is None:
-                raise StoreError(f"The gallery is damaged: part of the sighting {key} is missing.")
-            facts = json.loads(row)
-            sighting = codec.read_sighting(key, facts, features, jpeg)
-            yield Stored(sighting, facts["serial"], facts["stored_at"], json.loads(assignment))
-
-
-class Gallery:
-    """The only writer of its store.
+class Gallery(Holdings):
+    """Its methods are for the holder of the store's lease.
 
     Args:
-        retention: seconds to keep things; None keeps the gallery's own, or `usual_retention` for a new one.
         patience: while this is given and not set, a store that is away is waited for.
+        send: whether its events are for the receivers of alerts.
     """
 
-    def __init__(
+    def __init__(self, store: Store, patience: threading.Event | None = None, send: bool = True) -> None:
+        super().__init__(store)
+        self._patience, self._send = patience, send
+        # `head` counts events as they are made. Other threads must go by those that are in the store.
+        self.stored_events = 0
+
+    @property
+    def retention(self) -> float:
+        return float(self.head["retention"] or math.inf)
+
+    def open_for(
         self,
-        store: Store,
-        matcher: Matcher,
-        fingerprint: str,
+        model: str,
+        profile: Profile,
         retention: float | None = None,
         usual_retention: float = math.inf,
-        patience: threading.Event | None = None,
+        calibration: bytes | None = None,
     ) -> None:
-        self._store, self.matcher, self._patience = store, matcher, patience
-        store.take_lease()
-        about = read_about(store)
-        check_model(about, fingerprint)
-        self._model, self._last_event = fingerprint, 0
-        self.retention = retention or (usual_retention if about is None else about["retention"] or math.inf)
-        self._stored_at: dict[str, float] = {}
-        self._handoffs: dict[str, str] = {}
-        matcher.restore(self._stored_entries(), about["next_identity"] if about else 1)
-        self._write({})
-        self.expire()
+        """Loads or makes the gallery, and records a run's settings in it.
 
-    def _stored_entries(self) -> list[Entry]:
-        entries = []
-        for stored in stored_sightings(self._store):
-            entry = Entry.of(stored.sighting, stored.serial)
-            entry.identity, entry.came_from = stored.assignment["identity"], stored.assignment["came_from"]
-            self._stored_at[entry.id] = stored.stored_at
-            if stored.assignment["handoff"]:
-                self._handoffs[entry.id] = stored.assignment["handoff"]
-            entries.append(entry)
-        return entries
+        Without `retention` a gallery keeps its own, and a new one takes `usual_retention`.
+        """
+        head = read_head(self.store)
+        check_model(head, model)
+        if head is None:
+            # If Redis has lost its data, numbers that receivers have seen must not be given out again.
+            counters = {"next_identity": self.matcher.next_identity, "events": self.head.get("events", 0)}
+            head = {"format": tables.FORMAT_VERSION, "model": model, "version": 0, **counters}
+            self.store.write({tables.HEAD: codec.as_json(head | _lasting(usual_retention))} | _row(profile))
+        self.catch_up()
+        self.head |= _lasting(retention) if retention else {}
+        earlier = [folder for folder in self.profile.outputs if folder not in profile.outputs]
+        profile = replace(profile, outputs=[*earlier, *profile.outputs][-_MOST_OUTPUTS:])
+        self.write(_row(profile) | {tables.SETTINGS_CALIBRATION: calibration})
+        self.read_rules()
 
     def add(self, sighting: Sighting) -> list[Event]:
-        """Matches and stores a revision. One that is already held changes nothing."""
-        outcome = self.matcher.observe(sighting)
+        """Matches and stores a revision. One that is already held, or was erased, changes nothing."""
+        outcome = None if sighting.id in self.erased else self.matcher.observe(sighting)
         if outcome is None:
             return []
-        entry, raised = outcome.entry, []
-        for arrival in outcome.withdrawn:
-            raised.append(events.correction_event(self._handoffs.pop(arrival.id), arrival, entry))
+        entry, cause = outcome.entry, Cause.of(outcome.entry)
+        changes = self.sighting_rows(sighting, entry)
+        raised = self.corrections(outcome.withdrawn, cause)
         if outcome.merged:
-            raised.append(events.merge_event(*outcome.merged, entry))
+            raised.append(events.merge_event(*outcome.merged, entry, cause))
         if outcome.lead:
             raised.append(events.lead_event(outcome.lead))
         for handoff in outcome.handoffs:
-            raised.append(events.handoff_event(handoff, entry))
-            self._handoffs[handoff.arrival.id] = raised[-1]["id"]
-        self._stored_at[entry.id] = time.time()
-        changes = codec.sighting_rows(sighting, entry.serial, self._stored_at[entry.id])
-        for changed in outcome.changed:
-            changes |= codec.assignment_row(changed, self._handoffs.get(changed.id))
-        self._write(changes | self._event_rows(raised))
+            raised.append(events.handoff_event(handoff, cause))
+            self.filings[handoff.arrival.id].handoff = raised[-1]["id"]
+        raised += map(events.watchlist_event, outcome.watched)
+        self.write(changes | self.event_rows(raised) | self.assignment_rows(outcome.changed))
         return raised
 
-    def add_event(self, event: Event) -> None:
-        self._write(self._event_rows([event]))
+    def add_camera_event(self, event: Event) -> None:
+        if not row(self.store, tables.EVENT_NUMBERS, event["id"]):
+            self.write(self.event_rows([event]) | {(tables.CAMERAS, event["camera"]): codec.as_json(event)})
 
-    def picture(self, sighting_id: str) -> bytes:
-        """The JPEG of the sighting's best shot."""
-        row, features, pictures = (
-            self._store.get(table, [sighting_id])[0] or b""
-            for table in (codec.SIGHTINGS, codec.FEATURES, codec.PICTURES)
-        )
-        sighting = codec.read_sighting(sighting_id, json.loads(row), features, pictures)
-        return sighting.pictures[sighting.best]
+    def corrections(self, withdrawn: Iterable[Entry], cause: Cause) -> list[Event]:
+        raised = []
+        for arrival in withdrawn:
+            filing = self.filings[arrival.id]
+            raised.append(events.correction_event(filing.handoff or "", arrival, cause))
+            filing.handoff = None
+        return raised
 
-    def expire(self) -> None:
-        """Removes what was stored longer ago than the retention. Cameras' clocks play no part."""
-        if math.isinf(self.retention):
-            return
-        cutoff = time.time() - self.retention
-        expired = [key for key, stored_at in self._stored_at.items() if stored_at < cutoff]
-        self.matcher.forget(expired)
-        keys = [(table, key) for key in expired for table in codec.SIGHTING_TABLES]
-        for key in expired:
-            del self._stored_at[key]
-            self._handoffs.pop(key, None)
-        for key, _ in rows(self._store, codec.EVENTS):
-            if int(key) >= cutoff * 1e6:
-                break
-            keys.append((codec.EVENTS, key))
-        # A multiple of the number of tables, so that no sighting is left in part.
-        step = 500 * len(codec.SIGHTING_TABLES)
-        for start in range(0, len(keys), step):
-            self._write(dict.fromkeys(keys[start : start + step]))
+    def sighting_rows(self, sighting: Sighting, entry: Entry) -> Rows:
+        now = self.filings.setdefault(entry.id, Filing(0)).stored_at = time.time()
+        parts = codec.sighting_rows(sighting, serial=entry.serial, stored_at=now)
+        return {(table, entry.id): value for table, value in parts.items()}
 
-    def _event_rows(self, raised: list[Event]) -> dict[tuple[str, str], bytes]:
-        """Keyed by the microsecond of storing, which orders and expires them."""
-        changes = {}
-        for event in raised:
-            self._last_event = max(self._last_event + 1, time.time_ns() // 1000)
-            changes[codec.EVENTS, f"{self._last_event:017d}"] = codec.as_json(event)
+    def assignment_rows(self, entries: Iterable[Entry]) -> Rows:
+        changes: Rows = {}
+        for entry in entries:
+            filing = self.filings[entry.id]
+            facts = {name: getattr(entry, name) for name in DECISIONS}
+            facts |= {"handoff": filing.handoff, "events": filing.events}
+            changes[tables.ASSIGNMENTS, entry.id] = codec.as_json(facts)
         return changes
 
-    def _write(self, changes: dict[tuple[str, str], Any]) -> None:
-        about = {
-            "format": FORMAT_VERSION,
-            "model": self._model,
-            "retention": None if math.isinf(self.retention) else self.retention,
-            "next_identity": self.matcher.next_identity,
+    def event_rows(self, raised: Iterable[Event]) -> Rows:
+        """Also notes each event with the sightings that it shows, so that erasing them finds it."""
+        changes: Rows = {}
+        for event in raised:
+            if name := self.name_of(event.get("identity")):
+                event["name"] = name
+            number = self.head["events"] = self.head["events"] + 1
+            logged = Logged(number, time.time(), self._send, event)
+            changes[tables.EVENTS, tables.numbered(number)] = codec.as_json(vars(logged))
+            changes[tables.EVENT_NUMBERS, event["id"]] = codec.as_json(number)
+            shown = [self.entry(event[side]["sighting"]) for side in ("from", "to") if side in event]
+            for entry in shown:
+                self.filings[entry.id].events.append(number)
+            changes |= self.assignment_rows(shown)
+        return changes
+
+    def write(self, changes: Changes) -> None:
+        version = self.head["version"] + 1
+        head = self.head | {"version": version, "next_identity": self.matcher.next_identity}
+        records: Rows = {
+            tables.HEAD: codec.as_json(head),
+            (tables.JOURNAL, tables.numbered(version)): codec.as_json(list(changes)),
+            (tables.JOURNAL, tables.numbered(version - _JOURNAL_LENGTH)): None,
         }
-        while True:
-            try:
-                return self._store.write(changes | {ABOUT_KEY: codec.as_json(about)})
-            except StoreAway as error:
-                if self._patience is None or self._patience.wait(2):
-                    raise
-                log.warning("%s Trying again.", error)
+        try:
+            patiently(lambda: self.store.write({**changes, **records}), self._patience)
+        except BaseException:
+            # Memory is now ahead of the store, and no journal leads on from this version.
+            self.head["version"] = -_JOURNAL_LENGTH
+            raise
+        self.head, self.stored_events = head, head["events"]
+
+    def cursor(self, reader: str) -> Any:
+        """What a reader of the events has noted of its progress."""
+        return json_row(self.store, tables.DELIVERIES, reader)
+
+    def set_cursor(self, reader: str, value: object) -> None:
+        self.store.write({(tables.DELIVERIES, reader): codec.as_json(value)})
+
+
+def _row(profile: Profile) -> Rows:
+    return {tables.PROFILE: codec.as_json(asdict(profile))}
+
+
+def _lasting(retention: float) -> dict[str, float | None]:
+    return {"retention": None if math.isinf(retention) else retention}

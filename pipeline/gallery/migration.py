@@ -1,49 +1,45 @@
-"""Moving a gallery to another appearance model. Identity numbers, events and walks stay."""
+"""Moving a gallery to another appearance model. Identity numbers, names, events and walks stay."""
 
 from collections.abc import Callable
 from contextlib import closing
-from itertools import islice
 from pathlib import Path
 
-import cv2
-import numpy as np
 from safetensors import numpy as safetensors
 
-from pipeline.gallery import codec
-from pipeline.gallery.gallery import ABOUT_KEY, read_about
+from pipeline.gallery import codec, tables
+from pipeline.gallery.backup import copy_gallery
+from pipeline.gallery.gallery import take_lease
+from pipeline.gallery.reading import existing_head, json_row
 from pipeline.gallery.sqlite_store import SqliteStore
-from pipeline.gallery.store import Store, rows
+from pipeline.gallery.store import Store, row, rows
 from stages.appearance.embedders import Embedder
 from stages.errors import InputError
+from stages.files import decode_jpeg
 
 
-def copy_store(source: Store, target: Store) -> None:
-    for table in codec.TABLES:
-        remaining = rows(source, table)
-        while batch := list(islice(remaining, 200)):
-            target.write({(table, key): value for key, value in batch})
-
-
-def migrate(store: Store, embedder: Embedder, backup: Path, on_sighting: Callable[[], object]) -> bool:
+def migrate(
+    store: Store, name: str, embedder: Embedder, backup: Path, on_sighting: Callable[[], object]
+) -> bool:
     """False if the gallery already has this model. An interrupted migration is finished by the next."""
-    store.take_lease()
-    about = read_about(store)
-    if about is None:
-        raise InputError("There is no gallery at that address.")
-    if about["model"] == embedder.fingerprint:
+    take_lease(store)
+    head = existing_head(store)
+    if head["model"] == embedder.fingerprint:
         return False
+    if store.page(tables.QUEUE, "", 1):
+        raise InputError(
+            "Workers' sightings are waiting. Stop the workers, and let a matcher take them first."
+        )
     with closing(SqliteStore(backup)) as copy:
-        copy.take_lease()
-        copy_store(store, copy)
+        copy_gallery(store, copy)
     # No model matches this name, so a half-migrated gallery is never searched.
-    store.write({ABOUT_KEY: codec.as_json(about | {"model": "an unfinished migration"})})
-    for key, row in rows(store, codec.PICTURES):
-        crops = [
-            cv2.imdecode(np.frombuffer(jpeg, np.uint8), cv2.IMREAD_COLOR_RGB)
-            for jpeg in codec.read_pictures(row)
-        ]
-        features = safetensors.load(store.get(codec.FEATURES, [key])[0] or b"")
-        store.write({(codec.FEATURES, key): safetensors.save(features | {"appearance": embedder(crops)})})
+    store.write({tables.HEAD: codec.as_json(head | {"model": "an unfinished migration"})})
+    for key, pictures in rows(store, tables.PICTURES):
+        vectors = embedder([decode_jpeg(jpeg) for jpeg in codec.read_pictures(pictures)])
+        features = safetensors.load(row(store, tables.FEATURES, key) or b"")
+        store.write({(tables.FEATURES, key): safetensors.save(features | {"appearance": vectors})})
         on_sighting()
-    store.write({ABOUT_KEY: codec.as_json(about | {"model": embedder.fingerprint})})
+    profile = json_row(store, *tables.PROFILE) | {"appearance": name, "threshold": embedder.threshold}
+    # A version without a journal row makes every reader load afresh.
+    head |= {"model": embedder.fingerprint, "version": head["version"] + 1}
+    store.write({tables.HEAD: codec.as_json(head), tables.PROFILE: codec.as_json(profile)})
     return True

@@ -12,16 +12,15 @@ from pathlib import Path
 import numpy as np
 
 from pipeline.events import iso_time
-from pipeline.gallery.gallery import check_model, read_about
+from pipeline.gallery.reading import check_model, read_head
 from pipeline.gallery.store import describe_address, open_store
-from pipeline.run.site import camera_address, camera_view, gallery_of, open_recording, site_embedder
+from pipeline.run.footage import Footage
+from pipeline.run.site import Site, camera_address, camera_view
 from pipeline.settings import CameraSettings, Settings
-from stages.detection.choice import load_detector
 from stages.errors import ReidError
 from stages.inference import Compute
 from stages.inference.openvino_backend import usable_cores
 from stages.reading.decoding import SourceError
-from stages.reading.frame import Frame
 from stages.reading.live import camera_frames
 
 
@@ -51,8 +50,11 @@ def run_checks(
 
     compute, fingerprints = Compute(settings.inference.device, settings.inference.precision), []
 
+    site = Site(settings, models)
+
     def appearance() -> str:
-        embedder = site_embedder(settings, models)
+        site.calibration()
+        embedder = site.embedder
         fingerprints.append(embedder.fingerprint)
         length = embedder([np.full((128, 64, 3), 128, np.uint8)]).shape[1]
         return f"{embedder.fingerprint}, {length} values, {embedder.precision}"
@@ -61,10 +63,10 @@ def run_checks(
         "device",
         lambda: "CUDA (PyTorch)" if compute.uses_cuda() else f"CPU, {usable_cores()} cores (OpenVINO)",
     )
-    yield _check("detector", lambda: load_detector(settings.detector.model, models, compute).name)
+    yield _check("detector", lambda: site.detector.name)
     yield _check("appearance", appearance)
     if settings.live or gallery or settings.gallery.url:
-        yield _check("gallery", lambda: _gallery(gallery_of(settings, file, gallery), fingerprints))
+        yield _check("gallery", lambda: _gallery(gallery or settings.live_gallery(file), fingerprints))
     else:
         yield Check("gallery", True, "a replay keeps its own, in --out")
 
@@ -75,9 +77,9 @@ def _camera(camera: CameraSettings) -> str:
             decoded = next(stream, None)
         if decoded is None:
             raise SourceError("it closed the stream")
-        height, width = Frame(1, 0, decoded.frame, camera_view(camera), decoded.pixel_aspect).shape
+        height, width = decoded.as_frame(1, 0, camera_view(camera)).shape
         return f"{width}×{height}"
-    recording = open_recording(camera)
+    recording = Footage.of(camera).open()
     first = next(recording.frames(), None)
     if first is None or recording.problems:
         raise SourceError("; ".join(recording.problems[:3]))
@@ -93,7 +95,7 @@ def _gallery(address: Path | str, fingerprints: list[str]) -> str:
             raise ReidError(f"{name} cannot be created, because its folder is not writable.")
         return f"{name} will be created"
     with closing(open_store(address)) as store:
-        about = read_about(store)
+        about = read_head(store)
     for fingerprint in fingerprints:
         check_model(about, fingerprint)
     return f"{name}, {'format ' + str(about['format']) if about else 'empty'}"

@@ -1,158 +1,118 @@
-"""Live cameras. Each runs at its own pace, and the matcher takes sightings as they come."""
+"""A live run. Each camera goes at its own pace, and the matcher takes sightings as they come."""
 
 import logging
-import queue
-import secrets
-import threading
 import time
-from contextlib import ExitStack, closing
-from pathlib import Path
-from typing import Any
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager
 
 from rich.live import Live
 from rich.text import Text
 
-from pipeline.console import console
-from pipeline.events import Event, camera_event
-from pipeline.gallery.gallery import Gallery
-from pipeline.gallery.store import describe_address, open_store
-from pipeline.run.mosaic import Mosaic
-from pipeline.run.output import LIVE, Output
-from pipeline.run.report import Report, camera_summary
-from pipeline.run.site import Site, camera_address, camera_view
-from stages.matching.matcher import Matcher
-from stages.reading.live import LiveCamera
-from stages.records import Sighting
+from pipeline.console import console, on_screen, tell
+from pipeline.monitoring import Monitor
+from pipeline.run.live_cameras import LiveCameras
+from pipeline.run.live_video import live_video
+from pipeline.run.matching import Matching
+from pipeline.run.messages import Message
+from pipeline.run.output import LIVE
+from pipeline.run.plan import Plan
+from pipeline.run.sinks import Sink, conclude, open_sink
+from pipeline.run.site import Site
+from pipeline.settings import load_settings
+from stages.errors import InputError
 
 log = logging.getLogger(__name__)
 
-USUAL_RETENTION = 7 * 86400.0
-_WAITING_MESSAGES = 4096
-_VIDEO_FPS = 10
-_VIDEO_TILE = 432, 768
-_EXPIRY_SECONDS = 60
-# Where the output is a log rather than a screen.
+_WAIT_SECONDS = 0.2
 _LOGGED_STATUS_SECONDS = 60
-
-_Messages = queue.Queue[Sighting | Event | BaseException]
-
-
-class _Worker:
-    """One camera, through its stages, on a thread."""
-
-    def __init__(
-        self, site: Site, name: str, messages: _Messages, matcher: Matcher, mosaic: Mosaic | None
-    ) -> None:
-        self.name, self._messages, self._matcher, self._mosaic = name, messages, matcher, mosaic
-        settings = site.settings.cameras[name]
-        self.camera = LiveCamera(camera_address(settings), camera_view(settings), self._changed)
-        self.stages = site.stages(name, secrets.token_hex(6), timed=True)
-        self._counted = time.monotonic(), 0
-
-    def _changed(self, problem: str | None) -> None:
-        self._messages.put(camera_event(self.name, problem, time.time()))
-
-    def work(self, stop: threading.Event) -> None:
-        try:
-            drawn_at = 0.0
-            for frame in self.camera.frames(stop):
-                if frame is None and self.camera.state == "online":
-                    continue
-                for sighting in (self.stages.process(frame) if frame else self.stages.finish()).sightings:
-                    self._messages.put(sighting)
-                if self._mosaic and time.monotonic() - drawn_at > 0.8 / _VIDEO_FPS:
-                    drawn_at = time.monotonic()
-                    people = [
-                        (self._matcher.identity_of(key), box) for key, box in self.stages.in_view.items()
-                    ]
-                    self._mosaic.show(self.name, frame, people)
-            for sighting in self.stages.finish().sightings:
-                self._messages.put(sighting)
-        except BaseException as error:
-            self._messages.put(error)
-
-    def status(self) -> str:
-        counts = self.camera.counts
-        (since, before), self._counted = self._counted, (time.monotonic(), counts["frames"])
-        if self.camera.state != "online":
-            return f"{self.name}: {self.camera.state}"
-        fps = (counts["frames"] - before) / max(time.monotonic() - since, 1e-3)
-        return f"{self.name}: online, {fps:.0f} fps, {len(self.stages.in_view)} in view, {counts['dropped']} dropped"
-
-    def summary(self) -> dict[str, Any]:
-        counts = self.camera.counts
-        errors = [] if counts["frames"] else [f"no frames came ({self.camera.state})"]
-        return camera_summary(counts + self.stages.counts, errors, connections=counts["connections"])
+_RELOADED = "cameras", "links"
 
 
-def run_live(
-    site: Site, out: Path, address: Path | str, overwrite: bool, video: bool, stop: threading.Event
-) -> bool:
-    """Runs until `stop` is set. True if every camera gave frames."""
+def run_live(site: Site, plan: Plan) -> bool:
+    """Runs until it is told to stop. True if every camera gave frames."""
     with ExitStack() as stack:
-        stack.callback(stop.set)
-        store = stack.enter_context(closing(open_store(address)))
-        retention = site.settings.gallery.retention
-        gallery = Gallery(
-            store, site.matcher(), site.embedder.fingerprint, retention, USUAL_RETENTION, patience=stop
-        )
-        output = stack.enter_context(closing(Output(out, LIVE, overwrite, own_gallery=False)))
-        log.info(
-            "Gallery: %s, with %d people. Ctrl-C stops.", describe_address(address), gallery.matcher.people
-        )
-        names, mosaic = list(site.settings.cameras), None
-        if video:
-            path = out / time.strftime("mosaic-%Y%m%d-%H%M%S.mp4")
-            mosaic = stack.enter_context(closing(Mosaic(path, names, _VIDEO_TILE, _VIDEO_FPS)))
-        messages: _Messages = queue.Queue(_WAITING_MESSAGES)
-        workers = [_Worker(site, name, messages, gallery.matcher, mosaic) for name in names]
-        threads = [threading.Thread(target=worker.work, args=(stop,), daemon=True) for worker in workers]
-        report, began = Report(site, gallery, output, timed=True), time.monotonic()
-        for thread in threads:
-            thread.start()
-        _serve(report, workers, threads, messages, mosaic)
-        cameras = {worker.name: worker.summary() for worker in workers}
-        report.finish(cameras, time.monotonic() - began, mode="live")
-        return not any(camera["errors"] for camera in cameras.values())
+        stack.callback(plan.stop.set)
+        cameras = stack.enter_context(closing(LiveCameras(site)))
+        monitor = Monitor(lambda: cameras.running)
+        if site.cameras:
+            _ = site.detector
+        # A standby has to answer for its health. Any other run makes sure of its gallery first.
+        if plan.role == "matcher":
+            _serve_console(site, plan, monitor, stack)
+        sink = open_sink(site, plan, LIVE, monitor, stack)
+        cameras.follow_settings()
+        if plan.role != "matcher":
+            _serve_console(site, plan, monitor, stack)
+        waiting: Callable[[float], Iterator[Message]] = cameras.waiting
+        if plan.role == "matcher":
+            from pipeline.cluster.inbox import Inbox
+
+            waiting = stack.enter_context(closing(Inbox(site, plan))).waiting
+        if plan.video and isinstance(sink, Matching):
+            stack.enter_context(live_video(plan.out, cameras, sink.gallery))
+        began = time.monotonic()
+        with _status(cameras) as show_status:
+            while not plan.stop.is_set():
+                for message in waiting(_WAIT_SECONDS):
+                    sink.take(message)
+                sink.chores()
+                show_status()
+                if plan.reload.is_set():
+                    plan.reload.clear()
+                    _reload(site, plan, cameras, sink)
+        for message in cameras.last_messages():
+            sink.take(message)
+        summaries = {name: camera.summary() for name, camera in cameras.running.items()}
+        return conclude(site, sink, summaries, began, mode="live")
 
 
-def _serve(
-    report: Report,
-    workers: list[_Worker],
-    threads: list[threading.Thread],
-    messages: _Messages,
-    mosaic: Mosaic | None,
-) -> None:
-    """Handles messages and the periodic chores until every camera has finished."""
-    status_seconds = 1 if console.is_terminal else _LOGGED_STATUS_SECONDS
-    video_due = expiry_due = time.monotonic()
-    status_due = time.monotonic() + min(status_seconds, 5)
-    with Live(console=console, auto_refresh=False, transient=True) as screen:
-        while any(thread.is_alive() for thread in threads) or not messages.empty():
-            try:
-                _handle(messages.get(timeout=0.5 / _VIDEO_FPS if mosaic else 0.25), report)
-            except queue.Empty:
-                pass
-            now = time.monotonic()
-            if mosaic and now >= video_due:
-                video_due = max(video_due + 1 / _VIDEO_FPS, now - 1)
-                mosaic.write()
-            if now >= status_due:
-                status_due, lines = (
-                    now + status_seconds,
-                    Text("\n".join(worker.status() for worker in workers)),
-                )
-                screen.update(lines, refresh=True) if console.is_terminal else console.print(lines)
-            if now >= expiry_due:
-                expiry_due = now + min(_EXPIRY_SECONDS, report.gallery.retention)
-                report.gallery.expire()
-                report.output.expire_pictures(report.gallery.retention)
+def _serve_console(site: Site, plan: Plan, monitor: Monitor, stack: ExitStack) -> None:
+    if site.settings.console.enabled and plan.gallery:
+        from pipeline.desk.desk import Desk
+        from pipeline.web.server import serving
+
+        desk = stack.enter_context(closing(Desk(plan.gallery, models=site)))
+        stack.enter_context(serving(desk, site.settings.console, monitor))
 
 
-def _handle(message: Sighting | Event | BaseException, report: Report) -> None:
-    if isinstance(message, BaseException):
-        raise message
-    if isinstance(message, Sighting):
-        report.add_sighting(message)
-    else:
-        report.add_event(message)
+def _reload(site: Site, plan: Plan, cameras: LiveCameras, sink: Sink) -> None:
+    try:
+        new = load_settings(plan.settings_file)
+        names = [] if plan.role == "matcher" else plan.share.cameras(new)
+        if not new.live:
+            raise InputError("A live run cannot take up recordings.")
+    except InputError as error:
+        log.error("%s The run keeps its present settings.", error)
+        return
+    site.settings, site.cameras = (
+        site.settings.model_copy(update={k: getattr(new, k) for k in _RELOADED}),
+        names,
+    )
+    cameras.follow_settings()
+    if isinstance(sink, Matching):
+        sink.record_settings()
+    log.info("The cameras and links now follow %s.", plan.settings_file)
+    if others := [key for key, value in new if value != getattr(site.settings, key)]:
+        log.warning("The changes to %s need a restart.", ", ".join(others))
+
+
+@contextmanager
+def _status(cameras: LiveCameras) -> Iterator[Callable[[], None]]:
+    """A line for each camera: kept at the foot of a screen, or now and then in a log."""
+    seconds = 1 if on_screen() else _LOGGED_STATUS_SECONDS
+    due = time.monotonic() + min(seconds, 5)
+
+    def show() -> None:
+        nonlocal due
+        if time.monotonic() >= due:
+            due, lines = time.monotonic() + seconds, [camera.status() for camera in cameras.running.values()]
+            if on_screen():
+                screen.update(Text("\n".join(lines)), refresh=True)
+            else:
+                for line in lines:
+                    tell(line)
+
+    with ExitStack() as stack:
+        if on_screen():
+            screen = stack.enter_context(Live(console=console, auto_refresh=False, transient=True))
+        yield show

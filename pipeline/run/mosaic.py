@@ -10,7 +10,6 @@ import av
 import cv2
 import numpy as np
 
-from stages.boxes import window
 from stages.reading.frame import Frame
 
 _LARGEST = 1080, 1920
@@ -23,6 +22,19 @@ def identity_colour(identity: int | None) -> tuple[int, ...]:
     if identity is None:
         return _UNKNOWN
     return tuple(round(255 * part) for part in colorsys.hsv_to_rgb(identity * _GOLDEN_RATIO % 1, 0.8, 1))
+
+
+def annotated(
+    frame: Frame, people: Iterable[tuple[int | None, np.ndarray]], room: tuple[int, ...]
+) -> np.ndarray:
+    """The frame fitted to a height and width. `people` are identities with boxes in the uncropped frame."""
+    scale = min(room[0] / frame.shape[0], room[1] / frame.shape[1])
+    picture = cv2.resize(frame.image, [max(1, round(side * scale)) for side in frame.shape[::-1]])
+    for identity, box in people:
+        left, top, right, bottom = (frame.from_source(box) * scale).round().astype(int).tolist()
+        cv2.rectangle(picture, (left, top), (right, bottom), identity_colour(identity), 2)
+        _label(picture, str(identity or "?"), left - 1, max(top, 18), identity_colour(identity))
+    return np.asarray(picture)
 
 
 class Mosaic:
@@ -50,18 +62,12 @@ class Mosaic:
     def show(
         self, camera: str, frame: Frame | None, people: Iterable[tuple[int | None, np.ndarray]] = ()
     ) -> None:
-        """`people` are identities with their boxes in the uncropped frame."""
-        tile = np.zeros_like(self._tiles[camera])
-        if frame is not None:
-            scale = min(tile.shape[0] / frame.shape[0], tile.shape[1] / frame.shape[1])
-            area = tile[window(np.array([0, 0, *frame.shape[::-1]]) * scale, tile.shape)]
-            area[:] = cv2.resize(frame.image, area.shape[1::-1])
-            for identity, box in people:
-                left, top, right, bottom = (frame.from_source(box) * scale).round().astype(int).tolist()
-                cv2.rectangle(tile, (left, top), (right, bottom), identity_colour(identity), 2)
-                _label(tile, str(identity or "?"), left - 1, max(top, 18), identity_colour(identity))
+        tile = self._tiles[camera]
+        picture = annotated(frame, people, tile.shape) if frame else tile[:0, :0]
+        if picture.shape != tile.shape:
+            tile[:] = 0
+        tile[: picture.shape[0], : picture.shape[1]] = picture
         _label(tile, camera, 0, 18, (255, 255, 255))
-        self._tiles[camera][:] = tile
 
     def write(self) -> None:
         self._container.mux(self._stream.encode(av.VideoFrame.from_ndarray(self._canvas, "rgb24")))

@@ -1,43 +1,63 @@
-"""The models and the matcher that a site's settings call for."""
+"""The models that a site's settings call for."""
 
 import logging
-from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import cv2
 
+from pipeline.gallery.profile import Profile
 from pipeline.settings import CameraSettings, Settings
 from stages.appearance.embedders import DEFAULT_MODEL, Embedder, load_embedder
 from stages.cache import cache_folder
+from stages.calibration import Calibration
 from stages.camera import CameraOptions, CameraStages
 from stages.detection.choice import load_detector
 from stages.detection.detections import Detector
+from stages.errors import InputError
 from stages.inference import Compute
-from stages.matching.matcher import Matcher
-from stages.matching.routes import Routes
-from stages.matching.scoring import Scorer
 from stages.reading.frame import View
 from stages.reading.live import with_login
-from stages.reading.recording import Recording
 
 log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
-class Site:
-    settings: Settings
-    detector: Detector
-    embedder: Embedder
+class Models:
+    """Each is loaded when it is first needed."""
 
-    @classmethod
-    def load(cls, settings: Settings, models: Path | None) -> "Site":
-        compute = Compute(settings.inference.device, settings.inference.precision, len(settings.cameras))
-        site = cls(
-            settings, load_detector(settings.detector.model, models, compute), site_embedder(settings, models)
-        )
+    def __init__(self, detector: str, appearance: str, folder: Path | None, compute: Compute) -> None:
+        self._detector, self._appearance, self._folder, self._compute = detector, appearance, folder, compute
         # Cameras already keep the cores busy.
         cv2.setNumThreads(1)
-        return site
+
+    @cached_property
+    def detector(self) -> Detector:
+        return load_detector(self._detector, self._folder, self._compute)
+
+    @cached_property
+    def embedder(self) -> Embedder:
+        told = cache_folder() / "terms-shown"
+        if self._appearance == DEFAULT_MODEL and not told.exists():
+            log.warning(
+                "The default appearance weights were trained on research data, so they are for research "
+                "only. For other uses set appearance.model to wlomo-gog or to weights of your own."
+            )
+            told.touch()
+        compute = self._compute
+        return load_embedder(
+            self._appearance, self._folder, compute.device, compute.precision, compute.callers
+        )
+
+
+class Site(Models):
+    """`cameras` are the names of those that this process reads: by default, all."""
+
+    def __init__(
+        self, settings: Settings, folder: Path | None = None, cameras: list[str] | None = None
+    ) -> None:
+        self.settings, self.cameras = settings, list(settings.cameras) if cameras is None else cameras
+        compute = Compute(settings.inference.device, settings.inference.precision, max(1, len(self.cameras)))
+        super().__init__(settings.detector.model, settings.appearance.model, folder, compute)
 
     def stages(self, camera: str, id_prefix: str, timed: bool) -> CameraStages:
         settings = self.settings
@@ -51,23 +71,28 @@ class Site:
         )
         return CameraStages(options, self.detector, self.embedder)
 
-    def matcher(self) -> Matcher:
-        threshold = self.settings.appearance.threshold or self.embedder.threshold
-        return Matcher(Scorer(threshold, self.settings.gait.theta), Routes(self.settings.links))
-
-
-def site_embedder(settings: Settings, models: Path | None) -> Embedder:
-    told = cache_folder() / "terms-shown"
-    if settings.appearance.model == DEFAULT_MODEL and not told.exists():
-        log.warning(
-            "The default appearance weights were trained on research data, so they are for research only. "
-            "For other uses set appearance.model to wlomo-gog or to weights of your own."
+    def profile(self, out: Path) -> Profile:
+        settings = self.settings
+        return Profile(
+            settings.detector.model,
+            settings.appearance.model,
+            settings.appearance.threshold or self.embedder.threshold,
+            settings.gait.theta,
+            [link.model_dump() for link in settings.links],
+            {
+                n: c.model_dump(include={"crop", "zones", "privacy_masks"})
+                for n, c in settings.cameras.items()
+            },
+            [str(out.resolve())],
         )
-        told.touch()
-    inference = settings.inference
-    return load_embedder(
-        settings.appearance.model, models, inference.device, inference.precision, len(settings.cameras)
-    )
+
+    def calibration(self) -> bytes | None:
+        """The file that the settings name."""
+        if (file := self.settings.appearance.calibration) is None:
+            return None
+        if Calibration.from_bytes(content := file.read_bytes()).model != self.embedder.fingerprint:
+            raise InputError(f"{file} was fitted for another appearance model. Run `reid calibrate` again.")
+        return content
 
 
 def camera_view(camera: CameraSettings) -> View:
@@ -78,16 +103,5 @@ def camera_address(camera: CameraSettings) -> str | int:
     """A live camera's device number, or its URL with the password in it."""
     if isinstance(camera.source, int):
         return camera.source
-    return with_login(
-        str(camera.source), camera.username, camera.password and camera.password.get_secret_value()
-    )
-
-
-def open_recording(camera: CameraSettings) -> Recording:
-    start = camera.start_time and camera.start_time.timestamp()
-    return Recording(Path(str(camera.source)), camera_view(camera), start, camera.fps)
-
-
-def gallery_of(settings: Settings, cameras_file: Path, named: Path | str | None) -> Path | str:
-    """The gallery that a live run uses."""
-    return named or settings.gallery.url or cameras_file.absolute().with_suffix(".gallery")
+    password = camera.password.get_secret_value() if camera.password else None
+    return with_login(str(camera.source), camera.username, password)

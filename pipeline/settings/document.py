@@ -96,5 +96,5 @@ def _explain(problem: str) -> str:
         return 'a backslash inside "double quotes" starts an escape. Put Windows paths in single quotes.'
     return (
         f"this is not valid YAML ({problem}). Indent with spaces, evenly, put a space after each colon, "
-        "and put values with special characters in single quotes."
+        "and put values with special characters, such as %, in single quotes."
     )

@@ -11,6 +11,7 @@ from pydantic import ValidationError
 
 from pipeline.settings import schema
 from pipeline.settings.document import MAX_BYTES, Document, KeyPath, LineError
+from pipeline.settings.values import time_zone
 from stages.errors import InputError
 
 _EXAMPLE = "cameras:\n  lobby:\n    source: lobby.mp4"
@@ -23,11 +24,14 @@ _SECTIONS: dict[str | int, type[schema.Section]] = {
     "gait": schema.GaitSettings,
     "inference": schema.InferenceSettings,
     "gallery": schema.GallerySettings,
+    "alerts": schema.ReceiverSettings,
+    "console": schema.ConsoleSettings,
 }
 _OTHER_WORDS = dict.fromkeys(("url", "path", "file", "uri", "src", "video", "stream"), "source") | {
     "user": "username",
     "start": "start_time",
     "masks": "privacy_masks",
+    "offset": "clock_offset",
 }
 
 
@@ -64,13 +68,29 @@ def _checked(document: Document, base: Path) -> schema.Settings:
         data["cameras"] = _named(data["cameras"], document)
     if isinstance(cameras := data.get("cameras"), dict):
         data["cameras"] = {n: {"source": c} if isinstance(c, str | None) else c for n, c in cameras.items()}
+    if isinstance(data.get("alerts"), dict):
+        data["alerts"] = [data["alerts"]]
+    _share_timezone(data)
     try:
         settings = schema.Settings.model_validate(data, context=base)
     except ValidationError as error:
         # A misspelt key also makes the right one missing, and is the better clue.
         raise _explained(min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")) from None
     _check_cameras(settings)
+    _check_names(settings)
     return settings
+
+
+def _share_timezone(data: dict[str, Any]) -> None:
+    """The site's zone holds for each camera and receiver that has none."""
+    try:
+        time_zone(data.get("timezone") and str(data["timezone"]))
+    except ValueError as error:
+        raise _KeyProblem(("timezone",), f"{error}.") from None
+    for section in (data.get("cameras"), data.get("alerts")):
+        for each in section.values() if isinstance(section, dict) else section or ():
+            if isinstance(each, dict):
+                each["timezone"] = each.get("timezone") or data.get("timezone")
 
 
 def _expanded(value: Any, path: KeyPath) -> Any:
@@ -136,7 +156,9 @@ def _explained(error: Mapping[str, Any]) -> _KeyProblem:
     message = error["msg"].removeprefix("Value error, ").replace("Input should", "should")
     shapes = {
         "crop": "[left, top, right, bottom] as fractions of the frame, such as [0.5, 0, 1, 1]",
-        "privacy_masks": "a list of polygons in fractions of the frame, such as [[[0, 0], [0.2, 0], [0.2, 0.4]]]",
+        "privacy_masks": "polygons in fractions of the frame, such as [[[0, 0], [0.2, 0], [0.2, 0.4]]]",
+        "zones": "named polygons in fractions of the frame, such as {door: [[0, 0], [0.2, 0], [0.2, 0.4]]}",
+        "topic": "a topic without + or #",
         "between": "two camera names, such as [lobby, dock]",
     }
     if kind != "value_error" and len(path) > 2 and path[2] in shapes:
@@ -160,8 +182,22 @@ def _check_cameras(settings: schema.Settings) -> None:
             raise _KeyProblem(
                 (*place, "source"), "recordings and live cameras cannot share a run. Use two files."
             )
+
+
+def _check_names(settings: schema.Settings) -> None:
+    """Links and rules must name cameras and zones that exist, or they would silently never apply."""
+    known = {
+        "camera": list(settings.cameras),
+        "zone": [z for c in settings.cameras.values() for z in c.zones],
+    }
+    uses: list[tuple[KeyPath, str, Iterable[str]]] = []
     for index, link in enumerate(settings.links):
-        for name in link.between:
-            if name not in settings.cameras:
-                problem = f"there is no camera '{name}'. {_closest(name, settings.cameras)}"
-                raise _KeyProblem(("links", index, "between"), problem)
+        uses.append((("links", index, "between"), "camera", link.between))
+    for index, receiver in enumerate(settings.alerts):
+        uses.append((("alerts", index, "cameras"), "camera", receiver.cameras))
+        uses.append((("alerts", index, "zones"), "zone", receiver.zones))
+    for path, kind, names in uses:
+        for name in names:
+            if name not in known[kind]:
+                advice = _closest(name, known[kind]) if known[kind] else "Draw it under a camera's zones."
+                raise _KeyProblem(path, f"there is no {kind} '{name}'. {advice}")

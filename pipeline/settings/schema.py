@@ -2,14 +2,52 @@
 
 import re
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, SecretStr, ValidationInfo, field_validator, model_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    PlainValidator,
+    SecretStr,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
 from pipeline.commands.options import Device, Precision
-from pipeline.settings.values import LIVE_SCHEMES, Crop, Duration, Moment, Polygon, clean_url, local_path
+from pipeline.settings.values import (
+    LIVE_SCHEMES,
+    Crop,
+    Duration,
+    Hours,
+    Moment,
+    Offset,
+    Polygon,
+    Several,
+    Zone,
+    clean_url,
+    local_path,
+    time_zone,
+)
+from stages.errors import ReidError
+from stages.reading.segments import name_pattern, wall_clock_seconds
 
 MAX_CAMERAS = 1024
+MAX_RECEIVERS = 32
+CONSOLE_PORT = 8750
+RECEIVER_SCHEMES = "mqtt", "mqtts", "http", "https", "redis", "rediss"
+EventType = Literal["handoff", "watchlist", "lead", "correction", "merge", "camera_offline", "camera_online"]
+
+
+def _existing_file(text: Any, info: ValidationInfo) -> Path:
+    path = local_path(str(text), info.context or Path())
+    if not path.is_file():
+        raise ValueError(f"there is no file {path}")
+    return path
+
+
+File = Annotated[Path, PlainValidator(_existing_file)]
 
 
 class Section(BaseModel):
@@ -31,12 +69,26 @@ class CameraSettings(Section):
     password: SecretStr | None = None
     crop: Crop = (0, 0, 1, 1)
     privacy_masks: tuple[Polygon, ...] = ()
+    zones: dict[str, Polygon] = {}
     start_time: Moment | None = None
+    start_pattern: str | None = None
+    timezone: Zone | None = None
+    clock_offset: Offset = 0
     fps: Annotated[float, Field(gt=0, le=1000)] | None = None
 
     @property
     def live(self) -> bool:
         return not isinstance(self.source, Path)
+
+    @property
+    def start_seconds(self) -> float | None:
+        return wall_clock_seconds(self.start_time, time_zone(self.timezone)) if self.start_time else None
+
+    @field_validator("start_pattern")
+    @classmethod
+    def _names_a_time(cls, pattern: str) -> str:
+        name_pattern(pattern)
+        return pattern
 
     @field_validator("source", mode="plain")
     @classmethod
@@ -57,8 +109,13 @@ class CameraSettings(Section):
     def _fits_its_source(self) -> Self:
         if self.password is not None and self.username is None:
             raise ValueError("a password needs a username")
-        if self.live and self.start_time is not None:
-            raise ValueError("start_time is for recordings; a live camera's time is the present")
+        for key in ("start_time", "start_pattern", "clock_offset"):
+            if self.live and getattr(self, key):
+                raise ValueError(f"{key} is for recordings; a live camera's time is the present")
+        try:
+            _ = self.start_seconds
+        except ReidError as error:
+            raise ValueError(str(error)) from None
         return self
 
 
@@ -97,6 +154,7 @@ class DetectorSettings(ModelSettings):
 class AppearanceSettings(ModelSettings):
     model: str = "resnet50tp"
     threshold: Annotated[float, Field(gt=0, lt=1)] | None = None
+    calibration: File | None = None
 
 
 class GaitSettings(Section):
@@ -132,6 +190,68 @@ def gallery_address(text: str, base: Path) -> Path | str:
     return clean_url(text)
 
 
+class ReceiverSettings(Section):
+    """Where alerts go, and the rules for which do. An empty rule lets everything through."""
+
+    url: str = Field(repr=False)
+    name: str | None = None
+    username: str | None = None
+    password: SecretStr | None = None
+    secret: SecretStr | None = None
+    ca_file: File | None = None
+    topic: Annotated[str, Field(pattern=r"^[^+#\x00$][^+#\x00]*$")] = "reid"
+    home_assistant: bool = True
+    stream: str = "reid:alerts"
+    types: Several[EventType] = ()
+    cameras: Several[str] = ()
+    zones: Several[str] = ()
+    names: Several[str] = ()
+    hours: Hours | None = None
+    timezone: Zone | None = None
+    min_score: Annotated[float, Field(ge=0, le=1)] = 0
+    cooldown: Duration = 0
+
+    @property
+    def kind(self) -> str:
+        """mqtt, http or redis."""
+        return next(scheme for scheme in RECEIVER_SCHEMES if self.url.startswith(scheme))
+
+    @field_validator("url")
+    @classmethod
+    def _known_kind(cls, text: str) -> str:
+        if text.strip().partition("://")[0].lower() not in RECEIVER_SCHEMES or "://" not in text:
+            raise ValueError(
+                f"a receiver's address starts with one of {', '.join(RECEIVER_SCHEMES)}, and ://"
+            )
+        return clean_url(text.strip())
+
+    @field_validator("secret")
+    @classmethod
+    def _usable_key(cls, secret: SecretStr) -> SecretStr:
+        text = secret.get_secret_value()
+        if text.startswith("whsec_") and not re.fullmatch(
+            r"whsec_(?:[A-Za-z0-9+/]{4})+(?:[A-Za-z0-9+/]{2,3}=*)?", text
+        ):
+            raise ValueError("what follows whsec_ must be base64")
+        return secret
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        if self.kind == "http" and not (self.secret and self.secret.get_secret_value()):
+            raise ValueError("a webhook needs a secret to sign with, such as secret: ${WEBHOOK_SECRET}")
+        return self
+
+
+class ConsoleSettings(Section):
+    """Without a `port` it takes the usual one or, if that is in use, any."""
+
+    enabled: bool = True
+    host: str = "127.0.0.1"
+    port: Annotated[int, Field(ge=0, le=65535)] | None = None
+    certificate: File | None = None
+    key: File | None = None
+
+
 class Settings(Section):
     cameras: Annotated[dict[str, CameraSettings], Field(min_length=1, max_length=MAX_CAMERAS)]
     links: tuple[LinkSettings, ...] = ()
@@ -140,7 +260,13 @@ class Settings(Section):
     gait: GaitSettings = GaitSettings()
     inference: InferenceSettings = InferenceSettings()
     gallery: GallerySettings = GallerySettings()
+    alerts: Annotated[tuple[ReceiverSettings, ...], Field(max_length=MAX_RECEIVERS)] = ()
+    console: ConsoleSettings = ConsoleSettings()
+    timezone: Zone | None = None
 
     @property
     def live(self) -> bool:
         return any(camera.live for camera in self.cameras.values())
+
+    def live_gallery(self, settings_file: Path) -> Path | str:
+        return self.gallery.url or settings_file.absolute().with_suffix(".gallery")

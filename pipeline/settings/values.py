@@ -1,18 +1,23 @@
 """The kinds of value in cams.yaml, each from the text that was typed."""
 
+import math
 import re
-from datetime import datetime
+from datetime import datetime, tzinfo
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 from urllib.parse import quote, unquote, urlsplit
+from zoneinfo import ZoneInfo
 
 from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator
 
+Item = TypeVar("Item")
+
 LIVE_SCHEMES = ("rtsp", "rtsps", "http", "https")
 _UNIT_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
+_LARGEST_OFFSET = 100 * 365 * 86400
 
 
-def _seconds(text: Any) -> float:
+def duration_seconds(text: Any) -> float:
     if text == "forever":
         return float("inf")
     pattern = r"(\d+(?:\.\d+)?) *([smhdw]|(?:sec|second|min|minute|hr|hour|day|week)s?)"
@@ -22,13 +27,51 @@ def _seconds(text: Any) -> float:
     return float(match[1]) * _UNIT_SECONDS[match[2][0]]
 
 
-def _moment(text: Any) -> datetime:
+def _offset_seconds(text: Any) -> float:
+    sign, amount = re.fullmatch(r"\s*([+-]?)(.*?)\s*", str(text), re.DOTALL).groups()  # type: ignore[union-attr]
     try:
-        moment = datetime.fromisoformat(str(text).upper())
+        seconds = float(amount) if re.fullmatch(r"\d+(\.\d+)?", amount) else duration_seconds(amount)
+    except ValueError:
+        seconds = math.inf
+    if seconds > _LARGEST_OFFSET:
+        raise ValueError("give the seconds to add to the recorder's clock, or a time such as -90s or +1h")
+    return -seconds if sign == "-" else seconds
+
+
+def time_zone(text: str | None) -> tzinfo | None:
+    """None stands for this machine's."""
+    try:
+        if text and text[0] in "+-":
+            return datetime.strptime(text, "%z").tzinfo
+        return ZoneInfo(text) if text else None
+    except (ValueError, KeyError, OSError):
+        raise ValueError(
+            "give a zone's name, such as Europe/Berlin or UTC, or an offset such as +01:00"
+        ) from None
+
+
+def _checked_zone(text: str) -> str:
+    time_zone(text)
+    return text
+
+
+def _hours(text: Any) -> tuple[int, int]:
+    """From and to, in minutes of the day."""
+    clock = r"\s*([01]?\d|2[0-4]):([0-5]\d)\s*"
+    if not (match := re.fullmatch(f"{clock}[-–]{clock}", str(text))):
+        raise ValueError("give the hours like 22:00-06:00")
+    return 60 * int(match[1]) + int(match[2]), 60 * int(match[3]) + int(match[4])
+
+
+def _one_or_more(value: Any) -> Any:
+    return [value] if isinstance(value, str) else value
+
+
+def iso_moment(text: Any) -> datetime:
+    try:
+        return datetime.fromisoformat(str(text).upper())
     except ValueError:
         raise ValueError("give an ISO 8601 time, such as 2026-03-01T08:30:00+01:00") from None
-    # A time without a zone is this machine's local time, as on a recorder's screen.
-    return moment if moment.tzinfo else moment.astimezone()
 
 
 def _ordered(crop: tuple[float, float, float, float]) -> tuple[float, float, float, float]:
@@ -68,5 +111,9 @@ def local_path(text: str, base: Path) -> Path:
 Fraction = Annotated[float, Field(ge=0, le=1)]
 Crop = Annotated[tuple[Fraction, Fraction, Fraction, Fraction], AfterValidator(_ordered)]
 Polygon = Annotated[tuple[tuple[Fraction, Fraction], ...], Field(min_length=3)]
-Duration = Annotated[float, PlainValidator(_seconds)]
-Moment = Annotated[datetime, BeforeValidator(_moment)]
+Duration = Annotated[float, PlainValidator(duration_seconds)]
+Moment = Annotated[datetime, BeforeValidator(iso_moment)]
+Offset = Annotated[float, PlainValidator(_offset_seconds)]
+Zone = Annotated[str, AfterValidator(_checked_zone)]
+Hours = Annotated[tuple[int, int], PlainValidator(_hours)]
+Several = Annotated[tuple[Item, ...], BeforeValidator(_one_or_more)]

@@ -1,5 +1,6 @@
 """What the matcher keeps of a sighting."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,6 +11,10 @@ from stages.records import Shot, Sighting
 SOLID_WEIGHT = 1.7
 # A track that was cut in two ends where its second part starts, give or take this.
 _OVERLAP_SECONDS = 0.25
+# The camera of a photo or clip that an operator gave.
+NO_CAMERA = ""
+# What is decided about a sighting, and carries over to its next revision.
+DECISIONS = "identity", "came_from", "pinned", "apart", "flagged"
 
 
 @dataclass(frozen=True)
@@ -26,6 +31,9 @@ class Entry:
     weight: the summed quality of its shots.
     identity: None while it is not yet known.
     came_from: the sighting named in its hand-off, if one was raised.
+        pinned: an operator chose its identity, so the matcher leaves it.
+        apart: sightings that an operator said are other people.
+        flagged: the watched people that it has been reported to resemble.
     """
 
     id: str
@@ -44,6 +52,9 @@ class Entry:
     frame_size: tuple[int, int]
     identity: int | None = None
     came_from: str | None = None
+    pinned: bool = False
+    apart: Sequence[str] = ()
+    flagged: Sequence[int] = ()
 
     @classmethod
     def of(cls, sighting: Sighting, serial: int) -> "Entry":
@@ -77,6 +88,9 @@ class Entry:
         return not any(
             a.final and a.end < b.start + _OVERLAP_SECONDS for a, b in ((self, other), (other, self))
         )
+
+    def told_apart(self, other: "Entry") -> bool:
+        return other.id in self.apart or self.id in other.apart
 
     def began_before(self, other: "Entry") -> bool:
         if self.timed and other.timed:

@@ -1,13 +1,13 @@
 """Gives each sighting an identity, again at each revision, and says which are hand-offs."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 from statistics import fmean
 
 from stages.matching.arrivals import arrived_from
-from stages.matching.entry import SOLID_WEIGHT, Entry
+from stages.matching.entry import DECISIONS, NO_CAMERA, SOLID_WEIGHT, Entry
 from stages.matching.roster import Roster
 from stages.matching.routes import Routes, travel_seconds
 from stages.matching.scoring import Evidence, Scorer
@@ -39,6 +39,7 @@ class Outcome:
     withdrawn: arrivals whose earlier hand-off no longer holds.
     merged: an identity, and another that has been found to be the same person.
     lead: someone in other clothes who walks the same way. The identities stay apart.
+        watched: the watched people that the entry has newly come to resemble.
     """
 
     entry: Entry
@@ -47,6 +48,7 @@ class Outcome:
     handoffs: list[Handoff] = field(default_factory=list)
     merged: tuple[int, int] | None = None
     lead: Handoff | None = None
+    watched: list[Handoff] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -61,45 +63,61 @@ class _Candidate:
 
 
 class Matcher:
+    """`named` identities are never merged unasked, and a likeness to a `watched` one is reported."""
+
     def __init__(self, scorer: Scorer, routes: Routes | None = None) -> None:
-        self.scorer, self._routes, self._roster = scorer, routes or Routes(), Roster()
-        self.entries = self._roster.entries
-        self.next_identity = 1
-        self._next_serial = self._until_learning = 0
+        self.roster = Roster()
+        self.entries = self.roster.entries
+        self.named: Container[int] = ()
+        self.watched: Container[int] = ()
+        self.next_identity, self.next_serial = 1, 0
+        self.judge_by(scorer, routes or Routes())
+
+    def judge_by(self, scorer: Scorer, routes: Routes) -> None:
+        self.scorer, self._routes, self._until_learning = scorer, routes, -1
+        routes.usual = scorer.calibration.travel if scorer.calibration else {}
 
     @property
     def people(self) -> int:
-        return self._roster.people
+        return len(self.roster.identities)
+
+    @property
+    def needed(self) -> float:
+        """The deviations above strangers that make a match."""
+        least = self.scorer.calibration.deviations if self.scorer.calibration else _MATCH
+        return least + _GROWTH * math.log(max(1, self.people / _SMALL_GALLERY))
+
+    def new_identity(self) -> int:
+        self.next_identity += 1
+        return self.next_identity - 1
 
     def identity_of(self, sighting_id: str) -> int | None:
         entry = self.entries.get(sighting_id)
         return entry.identity if entry else None
 
-    def restore(self, entries: Iterable[Entry], next_identity: int) -> None:
-        self.next_identity, self._until_learning = next_identity, -1
+    def restore(self, entries: Iterable[Entry], settled: bool) -> None:
+        """Takes entries as already decided. `settled` says that no run is following the open ones."""
         for entry in sorted(entries, key=lambda entry: entry.serial):
-            # The run that was following it is over.
-            self._roster.hold(entry, settled=True)
-            self._next_serial = entry.serial + 1
+            self.roster.hold(entry, settled or entry.final)
+            self.next_serial, self._until_learning = max(self.next_serial, entry.serial + 1), -1
 
     def forget(self, ids: Sequence[str]) -> None:
         if ids:
-            self._roster.forget(ids)
-            self._learn()
+            self.roster.forget(ids)
+            self._until_learning = -1
 
     def observe(self, sighting: Sighting) -> Outcome | None:
         """None if this revision, or a later one, has been seen."""
         before = self.entries.get(sighting.id)
         if before and (before.final or before.revision >= sighting.revision):
             return None
-        entry = Entry.of(sighting, before.serial if before else self._next_serial)
-        if before:
-            entry.identity, entry.came_from = before.identity, before.came_from
-        self._next_serial += before is None
-        self._roster.hold(entry, settled=entry.final)
+        entry = Entry.of(sighting, before.serial if before else self.next_serial)
+        for name in DECISIONS if before else ():
+            setattr(entry, name, getattr(before, name))
+        self.next_serial += before is None
+        self.roster.hold(entry, settled=entry.final)
         self._until_learning -= _stage(entry) != _stage(before)
-        if self._until_learning < 0:
-            self._learn()
+        self.learn()
 
         identity_before, candidates = entry.identity, self._candidates(entry)
         displaced = self._decide(
@@ -112,23 +130,28 @@ class Matcher:
             others = [each for each in candidates if each.identity != entry.identity and not each.rivals]
             self._merge_twin(outcome, others)
             outcome.lead = self._lead(entry, others)
+        outcome.watched = self._watched(entry, candidates)
         self._announce(outcome, {identity_before, *(each.identity for each in outcome.changed)})
         return outcome
 
-    def _learn(self) -> None:
-        """At every change while the site is new, and less often once it is known."""
-        recent = list(islice(reversed(self.entries.values()), _RECENT))
-        self.scorer.learn(recent, self.entries)
-        self._until_learning = len(recent) ** 2 // (10 * _RECENT)
+    def learn(self) -> None:
+        """Updates the scorer if due: at every change while the site is new, and less often later."""
+        if self._until_learning < 0:
+            recent = list(islice(reversed(self.entries.values()), _RECENT))
+            self.scorer.learn(recent)
+            self._until_learning = len(recent) ** 2 // (10 * _RECENT)
 
-    @property
-    def _needed(self) -> float:
-        return _MATCH + _GROWTH * math.log(max(1, self.people / _SMALL_GALLERY))
+    def withdraw(self, entry: Entry) -> bool:
+        """Takes back its hand-off if the two sightings no longer share an identity."""
+        source = self.entries.get(entry.came_from or "")
+        broken = source is not None and (source.identity != entry.identity or entry.identity is None)
+        if broken:
+            entry.came_from = None
+        return broken
 
     def _impossible(self, first: Entry, second: Entry) -> bool:
-        return first.seen_with(second) or (
-            first.camera != second.camera and self._routes.too_quick(first, second)
-        )
+        too_quick = first.camera != second.camera and self._routes.too_quick(first, second)
+        return too_quick or first.seen_with(second) or first.told_apart(second)
 
     def _known_apart(self, ours: Sequence[Entry], theirs: Sequence[Entry]) -> bool:
         return any(self._impossible(first, second) for first in ours for second in theirs)
@@ -136,12 +159,13 @@ class Matcher:
     def _candidates(self, entry: Entry) -> list[_Candidate]:
         """Best first."""
         candidates = []
-        for identity in self._roster.people_like(entry) if _stage(entry) else ():
-            others = self._roster.latest(identity, but=entry)
+        near = [entry, *self.roster.near(entry)] if _stage(entry) else []
+        for identity in sorted({other.identity for other in near if other.identity is not None}):
+            others = self.roster.latest(identity, but=entry)
             rivals = [other for other in others if self._impossible(entry, other)]
             if rest := [other for other in others if other not in rivals]:
                 source, evidence = arrived_from(entry, rest), self.scorer.compare(entry, rest)
-                late = source is not None and self._routes.too_slow(source, entry)
+                late = source is not None and self._routes.unusual(source, entry)
                 candidates.append(
                     _Candidate(identity, evidence.deviations - _LATE_PENALTY * late, evidence, rest, rivals)
                 )
@@ -149,62 +173,77 @@ class Matcher:
 
     def _outbids(self, candidate: _Candidate) -> bool:
         """Of people who arrive together, the better match gets the identity, whoever asked first."""
-        return candidate.deviations >= self._needed and all(
-            not rival.final
+        return candidate.deviations >= self.needed and all(
+            not (rival.final or rival.pinned)
             and self.scorer.compare(rival, candidate.rest).deviations + _MARGIN < candidate.deviations
             for rival in candidate.rivals
         )
 
     def _decide(self, entry: Entry, candidates: list[_Candidate]) -> list[Entry]:
         """Assigns the entry, and returns any that it took the identity from."""
+        if entry.pinned:
+            return []
         current = next((each for each in candidates if each.identity == entry.identity), None)
-        chosen = current if current and current.deviations >= self._needed - _HYSTERESIS else None
+        chosen = current if current and current.deviations >= self.needed - _HYSTERESIS else None
         better = candidates and (chosen is None or candidates[0].deviations > chosen.deviations + _HYSTERESIS)
         if better and self._clearly_best(candidates):
             chosen = candidates[0]
         if chosen:
             for rival in chosen.rivals:
-                self._roster.assign(rival, None)
-            self._roster.assign(entry, chosen.identity)
+                self.roster.assign(rival, None)
+            self.roster.assign(entry, chosen.identity)
             return chosen.rivals
         # A person's first sighting keeps the number; those that joined it answer for themselves.
-        if any(other.began_before(entry) for other in self._roster.latest(entry.identity)):
-            self._roster.assign(entry, None)
+        if any(other.began_before(entry) for other in self.roster.latest(entry.identity)):
+            self.roster.assign(entry, None)
         if entry.identity is None and (entry.weight >= _NEW_WEIGHT or entry.final):
-            self._roster.assign(entry, self.next_identity)
-            self.next_identity += 1
+            self.roster.assign(entry, self.new_identity())
         return []
 
     def _clearly_best(self, candidates: list[_Candidate]) -> bool:
         """A close runner-up blocks the match, unless it may be the same person under a second number."""
         best = candidates[0]
-        return best.deviations >= self._needed and not any(
-            self._known_apart(best.rest, other.rest)
-            or self.scorer.compare(other.rest[0], best.rest).deviations < self._needed - _HYSTERESIS
-            for other in candidates[1:]
-            if other.deviations > best.deviations - _MARGIN
-        )
+        close = (other for other in candidates[1:] if other.deviations > best.deviations - _MARGIN)
+        return best.deviations >= self.needed and all(self._may_be_one(best, other) for other in close)
+
+    def _may_be_one(self, first: _Candidate, second: _Candidate) -> bool:
+        alike = self.scorer.compare(second.rest[0], first.rest).deviations >= self.needed - _HYSTERESIS
+        return alike and not self._known_apart(first.rest, second.rest)
+
+    def _watched(self, entry: Entry, candidates: list[_Candidate]) -> list[Handoff]:
+        """A watched person may have a second number, so the entry need not have been given theirs."""
+        own = next((each for each in candidates if each.identity == entry.identity), None)
+        found = [
+            each
+            for each in candidates
+            if each.identity in self.watched and each.identity not in entry.flagged and not each.rivals
+            if each is own or (own and each.deviations >= self.needed and self._may_be_one(own, each))
+        ]
+        entry.flagged = [*entry.flagged, *(each.identity for each in found)]
+        return [Handoff(min(each.rest, key=_enrolled_first), entry, each.evidence) for each in found]
 
     def _merge_twin(self, outcome: Outcome, others: list[_Candidate]) -> None:
         """Joins the entry's identity with another that it, and the rest of both, match too."""
-        identity, ours = outcome.entry.identity, self._roster.latest(outcome.entry.identity)
-        if identity is None or len(ours) < 2 or not others or others[0].deviations < self._needed:
+        identity, ours = outcome.entry.identity, self.roster.latest(outcome.entry.identity)
+        if identity is None or len(ours) < 2 or not others or others[0].deviations < self.needed:
             return
         twin = others[0]
-        alike = fmean(self.scorer.compare(each, ours).deviations for each in twin.rest) >= self._needed
+        if identity in self.named or twin.identity in self.named:
+            return
+        alike = fmean(self.scorer.compare(each, ours).deviations for each in twin.rest) >= self.needed
         if alike and not self._known_apart(ours, twin.rest):
             outcome.merged = min(identity, twin.identity), max(identity, twin.identity)
             outcome.changed += [
-                each for each in self._roster.merge(*outcome.merged) if each is not outcome.entry
+                each for each in self.roster.merge(*outcome.merged) if each is not outcome.entry
             ]
 
     def _lead(self, entry: Entry, others: list[_Candidate]) -> Handoff | None:
-        if not entry.timed or self._roster.latest(entry.identity, but=entry):
+        if not entry.timed or self.roster.latest(entry.identity, but=entry):
             return None
         walkers = sorted(others, key=lambda each: -each.evidence.gait_deviations)
         bar = max(
             [
-                self._needed + _LEAD_PENALTY,
+                self.needed + _LEAD_PENALTY,
                 *(each.evidence.gait_deviations + _MARGIN for each in walkers[1:2]),
             ]
         )
@@ -218,22 +257,24 @@ class Matcher:
     def _announce(self, outcome: Outcome, identities: set[int | None]) -> None:
         """Raises and withdraws hand-offs among the people whom this revision touched."""
         people = [
-            entry for identity in sorted(filter(None, identities)) for entry in self._roster.latest(identity)
+            entry for identity in sorted(filter(None, identities)) for entry in self.roster.latest(identity)
         ]
         for entry in dict.fromkeys([*outcome.changed, *people]):
             announced = entry.came_from
-            source = self.entries.get(announced or "")
-            if source and (source.identity != entry.identity or entry.identity is None):
-                entry.came_from = None
+            if self.withdraw(entry):
                 outcome.withdrawn.append(entry)
             # Old arrivals are not announced afresh because someone else's sighting moved.
             if entry.came_from is None and entry.end >= outcome.entry.start:
-                others = self._roster.latest(entry.identity, but=entry)
+                others = self.roster.latest(entry.identity, but=entry)
                 if source := arrived_from(entry, others):
                     entry.came_from = source.id
                     outcome.handoffs.append(Handoff(source, entry, self.scorer.compare(entry, others)))
             if entry.came_from != announced and entry not in outcome.changed:
                 outcome.changed.append(entry)
+
+
+def _enrolled_first(entry: Entry) -> tuple[bool, int]:
+    return entry.camera != NO_CAMERA, entry.serial
 
 
 def _stage(entry: Entry | None) -> int:

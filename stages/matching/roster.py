@@ -1,10 +1,12 @@
 """The sightings that the matcher holds, by person and by likeness."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, KeysView
 from itertools import islice
 
-from stages.matching.entry import Entry
+import numpy as np
+
+from stages.matching.entry import NO_CAMERA, Entry
 from stages.matching.index import VectorIndex
 
 _NEAREST = 24
@@ -23,11 +25,16 @@ class Roster:
         self._open: dict[str, Entry] = {}
 
     @property
-    def people(self) -> int:
-        return len(self._people)
+    def identities(self) -> KeysView[int]:
+        return self._people.keys()
+
+    def sightings_of(self, identity: int) -> list[Entry]:
+        return list(self._people.get(identity, {}).values())
 
     def hold(self, entry: Entry, settled: bool) -> None:
         """Adds an entry, or replaces its earlier revision."""
+        if (before := self.entries.get(entry.id)) and before.identity != entry.identity:
+            self.assign(before, None)
         self.entries[entry.id] = self._by_serial[entry.serial] = self._open[entry.id] = entry
         if entry.identity is not None:
             self._people[entry.identity][entry.id] = entry
@@ -69,13 +76,21 @@ class Roster:
     def latest(self, identity: int | None, but: Entry | None = None) -> list[Entry]:
         """The person's last sightings, which stand for them."""
         own = self._people.get(identity or 0, {}).values()
-        return [entry for entry in islice(reversed(own), _EXEMPLARS) if entry is not but]
+        # The first may be an enrolled photo, which later sightings must not crowd out.
+        first = [entry for entry in islice(own, len(own) > _EXEMPLARS) if entry.camera == NO_CAMERA]
+        return [entry for entry in (*islice(reversed(own), _EXEMPLARS), *first) if entry is not but]
 
-    def people_like(self, entry: Entry) -> list[int]:
-        """Its own identity and those near it in appearance or, since clothes change, in gait."""
-        serials = self._appearances.nearest(entry.appearance, _NEAREST)
+    def near(self, entry: Entry, count: int = _NEAREST) -> list[Entry]:
+        """Sightings like it in appearance or, since clothes change, in gait."""
+        serials = self._appearances.nearest(entry.appearance, count)
         if entry.walk:
-            serials += self._walks.nearest(entry.walk.vector, _NEAREST // 3)
-        in_view = sorted(self._open.values(), key=lambda other: -float(other.appearance @ entry.appearance))
-        near = [entry, *in_view[:_NEAREST], *(self._by_serial[serial] for serial in serials)]
-        return sorted({other.identity for other in near if other.identity is not None})
+            serials += self._walks.nearest(entry.walk.vector, count // 3)
+        return nearest_of(list(self._open.values()), entry, count) + [self._by_serial[s] for s in serials]
+
+
+def nearest_of(entries: list[Entry], entry: Entry, count: int) -> list[Entry]:
+    """By exact search."""
+    if len(entries) <= count:
+        return entries
+    cosines = np.array([other.appearance for other in entries]) @ entry.appearance
+    return [entries[place] for place in np.argsort(-cosines, kind="stable")[:count]]

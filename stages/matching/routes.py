@@ -3,7 +3,7 @@
 import heapq
 import math
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Protocol
 
 from stages.matching.entry import Entry
@@ -19,9 +19,13 @@ class Link(Protocol):
 
 
 class Routes:
-    """Cameras that no chain of links joins may overlap, and any time between them is possible."""
+    """Cameras that no chain of links joins may overlap, and any time between them is possible.
+
+    `usual` has the least and most seconds in which people have been seen to go from one camera to another.
+    """
 
     def __init__(self, links: Iterable[Link] = ()) -> None:
+        self.usual: Mapping[tuple[str, str], tuple[float, float]] = {}
         self._links: dict[str, dict[str, Link]] = defaultdict(dict)
         for link in links:
             first, second = link.between
@@ -39,9 +43,14 @@ class Routes:
         least = self.least_seconds(first.camera, second.camera) if first.timed and second.timed else 0
         return least > 0 and travel_seconds(first, second) < least
 
-    def too_slow(self, first: Entry, second: Entry) -> bool:
-        link = self._links[first.camera].get(second.camera) if first.timed and second.timed else None
-        return travel_seconds(first, second) > (link.max_seconds if link else math.inf)
+    def unusual(self, source: Entry, arrival: Entry) -> bool:
+        """Possible, but slower than the link says or, without one, unlike the journeys seen so far."""
+        if not (source.timed and arrival.timed):
+            return False
+        link = self._links[source.camera].get(arrival.camera)
+        usual = self.usual.get((source.camera, arrival.camera), (-math.inf, math.inf))
+        least, most = (-math.inf, link.max_seconds) if link else usual
+        return not least <= travel_seconds(source, arrival) <= most
 
     def _quickest_from(self, origin: str) -> dict[str, float]:
         reached: dict[str, float] = {}

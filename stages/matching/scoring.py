@@ -4,13 +4,15 @@ People whom one camera shows at once are strangers to each other, so the site su
 without labels. A usual spread stands in until it has.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from stages.calibration import Calibration
 from stages.gait import comparable_views
-from stages.matching.entry import SOLID_WEIGHT, Entry
+from stages.matching.entry import NO_CAMERA, SOLID_WEIGHT, Entry
 from stages.matching.site_space import SiteSpace
 from stages.vectors import unit
 
@@ -45,23 +47,29 @@ class Scorer:
     `strangers_look_alike` is set where the model alone would take most strangers for one person.
     """
 
-    def __init__(self, threshold: float, theta: float) -> None:
+    def __init__(self, threshold: float, theta: float, calibration: Calibration | None = None) -> None:
+        self.calibration = calibration
         self._threshold, self._theta = threshold, theta
-        self.learn([], {})
+        if calibration:
+            self._threshold, self._theta = (
+                calibration.threshold,
+                theta if calibration.theta is None else calibration.theta,
+            )
+        self.learn([])
 
-    def learn(self, recent: Sequence[Entry], entries: Mapping[str, Entry]) -> None:
+    def learn(self, recent: Sequence[Entry]) -> None:
         """Takes the site's look and its strangers from these sightings."""
-        solid = [entry for entry in recent if entry.weight >= SOLID_WEIGHT]
-        raw = np.array([entry.appearance for entry in solid])
+        solid = [entry for entry in recent if entry.weight >= SOLID_WEIGHT and entry.camera != NO_CAMERA]
+        raw = self._looks(solid)
         self._space = SiteSpace(raw, [entry.person for entry in solid], [entry.camera for entry in solid])
-        self._placed: dict[Entry, np.ndarray] = {}
+        self._placed: WeakKeyDictionary[Entry, tuple[np.ndarray, np.ndarray]] = WeakKeyDictionary()
         walks = {entry.person: entry.walk.vector for entry in solid if entry.walk}
         self._usual_walk = np.mean(list(walks.values()), axis=0) if len(walks) >= _FEWEST_WALKERS else None
 
         self._mean, self._spread, self.strangers_look_alike = 0.0, _USUAL_SPREAD, False
-        strangers, pairs = _strangers(solid, entries)
+        strangers, pairs = seen_together(solid)
         if pairs:
-            vectors, trust = self._vectors(solid), pairs / (pairs + _ASSUMED_PAIRS)
+            vectors, trust = self._vectors(solid)[1], pairs / (pairs + _ASSUMED_PAIRS)
             cosines = (vectors @ vectors.T)[strangers]
             self._mean = max(0.0, float(cosines.mean()))
             variance = trust * np.mean((cosines - self._mean) ** 2) + (1 - trust) * _USUAL_SPREAD**2
@@ -69,7 +77,7 @@ class Scorer:
             self.strangers_look_alike = trust > 0.5 and np.median((raw @ raw.T)[strangers]) > self._threshold
 
     def compare(self, entry: Entry, person: Sequence[Entry]) -> Evidence:
-        vectors = self._vectors([entry, *person])
+        raw, vectors = self._vectors([entry, *person])
         own, theirs = vectors[0], vectors[1:]
         weights = np.array([min(other.weight, _FULL_WEIGHT) for other in person], np.float32)
         # The mean resists one bad sighting, and the nearest keeps a view that is unlike the rest.
@@ -80,20 +88,26 @@ class Scorer:
         weight = self._theta**2 * quality
         fused = appearance + weight * (gait or 0)
         deviations = float((fused - self._mean) / np.hypot(self._spread, weight * _GAIT_SPREAD))
-        return Evidence(appearance, gait, fused / (1 + weight), min(deviations, self._ceiling(entry, person)))
+        return Evidence(appearance, gait, fused / (1 + weight), min(deviations, self._ceiling(raw)))
 
-    def _ceiling(self, entry: Entry, person: Sequence[Entry]) -> float:
+    def _ceiling(self, raw: np.ndarray) -> float:
         """The site's view can mislead, as when two people differ from all others, so the model must agree."""
-        raw = max(float(other.appearance @ entry.appearance) for other in person)
-        return _AT_THRESHOLD + (_AT_IDENTICAL - _AT_THRESHOLD) * (raw - self._threshold) / (
-            1 - self._threshold
-        )
+        above = (float((raw[1:] @ raw[0]).max()) - self._threshold) / (1 - self._threshold)
+        return _AT_THRESHOLD + (_AT_IDENTICAL - _AT_THRESHOLD) * above
+
+    def _looks(self, entries: Sequence[Entry]) -> np.ndarray:
+        vectors = np.array([entry.appearance for entry in entries])
+        if self.calibration and entries:
+            return self.calibration.place(vectors, [entry.camera for entry in entries])
+        return vectors
 
     def _vectors(self, entries: Sequence[Entry]) -> np.ndarray:
+        """2 × N × d: as the model sees them, and in the site's space."""
         if new := [entry for entry in entries if entry not in self._placed]:
-            placed = self._space.place(np.array([e.appearance for e in new]), [e.camera for e in new])
+            raw = self._looks(new)
+            placed = zip(raw, self._space.place(raw, [entry.camera for entry in new]), strict=True)
             self._placed.update(zip(new, placed, strict=True))
-        return np.array([self._placed[entry] for entry in entries])
+        return np.array([self._placed[entry] for entry in entries]).swapaxes(0, 1)
 
     def _gait_cosine(self, entry: Entry, person: Sequence[Entry]) -> tuple[float, float] | None:
         """The mean cosine to the person's walks in a comparable view, and how far it can be trusted."""
@@ -110,10 +124,11 @@ class Scorer:
         )
 
 
-def _strangers(solid: Sequence[Entry], entries: Mapping[str, Entry]) -> tuple[np.ndarray, int]:
+def seen_together(solid: Sequence[Entry]) -> tuple[np.ndarray, int]:
     """Which pairs of sightings are of people once seen together, and how many pairs of people that is."""
     numbers: dict[int | str, int] = {}
     person = {entry.id: numbers.setdefault(entry.person, len(numbers)) for entry in solid}
+    entries = {entry.id: entry for entry in solid}
     apart = np.zeros((len(numbers), len(numbers)), bool)
     for entry in solid:
         for other in entry.alongside & person.keys():

@@ -8,6 +8,7 @@ import av
 from av.container import InputContainer
 
 from stages.errors import ReidError
+from stages.reading.frame import Frame, View
 
 MAX_FRAME_PIXELS = 8192 * 4320
 
@@ -21,6 +22,9 @@ class Decoded:
     frame: av.VideoFrame
     pixel_aspect: float
     smeared: bool
+
+    def as_frame(self, number: int, time: float, view: View) -> Frame:
+        return Frame(number, time, self.frame, view, self.pixel_aspect, self.smeared)
 
 
 def video_stream(container: InputContainer) -> av.VideoStream:
@@ -37,10 +41,11 @@ def frame_seconds(stream: av.VideoStream) -> float:
     return 1 / float(stream.guessed_rate or stream.average_rate or 25)
 
 
-def decode(container: InputContainer, counts: Counter[str], threads: int) -> Iterator[Decoded]:
+def decode(container: InputContainer, counts: Counter[str]) -> Iterator[Decoded]:
     """Skips damaged packets and counts them. Frames from there to the next key frame are marked smeared."""
     stream = video_stream(container)
-    stream.thread_count = threads
+    # Cameras already keep the cores busy.
+    stream.thread_count = 1
     stream.codec_context.options = {"max_pixels": str(MAX_FRAME_PIXELS)}
     pixel_aspect, smeared = float(stream.sample_aspect_ratio or 1), False
     for packet in container.demux(stream):

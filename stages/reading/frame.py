@@ -1,6 +1,6 @@
 """A decoded frame, whose pixels are converted only when a stage asks for them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import av
@@ -57,6 +57,11 @@ class Frame:
         return cls(
             number, time, av.VideoFrame.from_ndarray(np.ascontiguousarray(rgb), "rgb24"), view or View()
         )
+
+    def copy(self, cropped: bool = True) -> "Frame":
+        """For another thread, since a view's converters serve one at a time."""
+        crop = tuple(self.view.crop.tolist()) if cropped else (0, 0, 1, 1)
+        return replace(self, view=View(crop, self.view.privacy_masks))
 
     @cached_property
     def image(self) -> np.ndarray:

@@ -33,7 +33,7 @@ def camera_frames(source: str | int, counts: Counter[str]) -> Generator[Decoded,
     """One connection to a URL or a device number. Raises SourceError."""
     try:
         with _open(source) as container:
-            yield from decode(container, counts, threads=1)
+            yield from decode(container, counts)
         return
     except av.FFmpegError as error:
         reason = _reason(error)
@@ -134,14 +134,7 @@ class LiveCamera:
                     self._on_change(None)
                 self.counts["frames"] += 1
                 moment = self._clock.time_of(decoded.frame.time, time.time())
-                frame = Frame(
-                    self.counts["frames"],
-                    moment,
-                    decoded.frame,
-                    self._view,
-                    decoded.pixel_aspect,
-                    decoded.smeared,
-                )
+                frame = decoded.as_frame(self.counts["frames"], moment, self._view)
                 with self._arrived:
                     self.counts["dropped"] += len(self._waiting) == _WAITING_FRAMES
                     self._waiting.append(frame)

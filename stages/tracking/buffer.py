@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 
 from stages.boxes import centres, sizes
+from stages.files import encode_jpeg
 from stages.records import Shot, Sighting, Trail
 from stages.tracking.quality import CLEAN
 from stages.tracking.walk import WalkCollector
@@ -34,7 +35,7 @@ def as_jpeg(rgb: np.ndarray) -> bytes:
     if len(rgb) > _PICTURE_HEIGHT:
         width = max(1, round(rgb.shape[1] * _PICTURE_HEIGHT / len(rgb)))
         rgb = cv2.resize(rgb, (width, _PICTURE_HEIGHT), interpolation=cv2.INTER_AREA)
-    return bytes(cv2.imencode(".jpg", rgb[..., ::-1], (cv2.IMWRITE_JPEG_QUALITY, 92))[1])
+    return encode_jpeg(rgb)
 
 
 @dataclass(frozen=True)

@@ -1,48 +1,50 @@
 import threading
 import time
-from contextlib import closing, contextmanager
+from contextlib import closing
 
 import numpy as np
 import pytest
 import redis
 
-from pipeline.gallery import codec, redis_store
-from pipeline.gallery.gallery import ABOUT_KEY, Gallery, stored_sightings
+from pipeline.gallery import gallery as writing
+from pipeline.gallery import tables
+from pipeline.gallery.backup import copy_gallery
+from pipeline.gallery.gallery import take_lease
+from pipeline.gallery.holdings import Holdings
 from pipeline.gallery.migration import migrate
+from pipeline.gallery.reading import logged_events, stored_sightings
+from pipeline.gallery.removal import expire
 from pipeline.gallery.store import StoreError, open_store, rows
 from stages.errors import InputError
 from stages.gait import Gait
-from stages.matching.matcher import Matcher
-from stages.matching.scoring import Scorer
 from tests.support.painted import PaintEmbedder
+from tests.support.runs import opened
+from tests.support.servers import RedisServer, certificate, free_port
 from tests.support.sightings import person_vector, sighting
-
-
-@contextmanager
-def opened(address, model="model", **options):
-    with closing(open_store(address)) as store:
-        yield Gallery(store, Matcher(Scorer(0.3, 0.5)), model, **options)
 
 
 def test_a_store_keeps_bytes_in_key_order(gallery_address):
     keys = [f"{number:04d}é'\"" for number in range(1200)]
     with closing(open_store(gallery_address)) as store:
-        store.take_lease()
+        take_lease(store)
         store.write({("a", key): key.encode() + b"\0\xff" for key in reversed(keys)} | {("b", "x"): b"other"})
         store.write({("a", keys[3]): None, ("a", "absent"): None})
         assert list(rows(store, "a")) == [(key, key.encode() + b"\0\xff") for key in keys if key != keys[3]]
+        assert [key for key, _ in rows(store, "a", keys[5], backwards=True)] == [
+            keys[n] for n in (4, 2, 1, 0)
+        ]
         assert store.get("b", ["x", "y"]) == [b"other", None]
 
 
 def test_there_is_one_writer_at_a_time(gallery_address, monkeypatch):
-    monkeypatch.setattr(redis_store, "LEASE_SECONDS", 1.0)
+    monkeypatch.setattr(writing, "LEASE_SECONDS", 0)
     with closing(open_store(gallery_address)) as second:
         with opened(gallery_address):
             with pytest.raises(StoreError, match="Another process"):
-                second.take_lease()
+                take_lease(second)
             with pytest.raises(StoreError, match="lease"):
                 second.write({("a", "b"): b"c"})
-        second.take_lease()
+        take_lease(second)
         second.write({("a", "b"): b"c"})
 
 
@@ -59,7 +61,7 @@ def test_a_gallery_survives_a_restart(gallery_address):
         assert gallery.matcher.identity_of("d") == 3
     with closing(open_store(gallery_address)) as store:
         kept = next(stored_sightings(store, pictures=True)).sighting
-        assert [row for _, row in rows(store, codec.EVENTS)] == [codec.as_json(event)]
+        assert [logged.event for logged in logged_events(store)] == [event]
     assert (kept.shots, kept.pictures, kept.alongside) == (first.shots, first.pictures, first.alongside)
     assert np.array_equal(kept.vectors, first.vectors) and np.array_equal(kept.gait.energy, walk.energy)
 
@@ -81,12 +83,17 @@ def test_retention_counts_from_storing_and_is_remembered(gallery_address, monkey
     with opened(gallery_address, retention=3600) as gallery:
         gallery.add(sighting("a", 1, "west", 0))
         gallery.add(sighting("b", 1, "east", 10))
-        gallery.expire()
+        expire(gallery)
         assert gallery.matcher.people == 1
     later = time.time() + 3601
     monkeypatch.setattr("pipeline.gallery.gallery.time.time", lambda: later)
     with opened(gallery_address) as gallery, closing(open_store(gallery_address)) as store:
-        assert not [row for table in (*codec.SIGHTING_TABLES, codec.EVENTS) for row in rows(store, table)]
+        expire(gallery)
+        assert not [
+            row
+            for table in (*tables.OF_SIGHTINGS, tables.EVENTS, tables.EVENT_NUMBERS)
+            for row in rows(store, table)
+        ]
         assert gallery.add(sighting("c", 1, "west", 20)) == []
         assert gallery.matcher.identity_of("c") == 2
 
@@ -98,7 +105,7 @@ def test_another_model_is_refused_until_the_gallery_is_migrated(gallery_address,
     with pytest.raises(InputError, match="reid migrate"), opened(gallery_address, "paint"):
         pass
     with closing(open_store(gallery_address)) as store:
-        assert migrate(store, PaintEmbedder(), tmp_path / "backup", lambda: None)
+        assert migrate(store, "paint", PaintEmbedder(), tmp_path / "backup", lambda: None)
     for address, model, length in ((gallery_address, "paint", 128), (tmp_path / "backup", "model", 64)):
         with opened(address, model) as gallery:
             entries = gallery.matcher.entries.values()
@@ -110,8 +117,8 @@ def test_another_model_is_refused_until_the_gallery_is_migrated(gallery_address,
 
 def test_a_newer_format_is_refused(tmp_path):
     with closing(open_store(tmp_path / "g")) as store:
-        store.take_lease()
-        store.write({ABOUT_KEY: b'{"format": 99}'})
+        take_lease(store)
+        store.write({tables.HEAD: b'{"format": 99}'})
     with pytest.raises(StoreError, match="format 99"), opened(tmp_path / "g"):
         pass
 
@@ -142,3 +149,61 @@ def test_redis_errors_name_the_fix_and_not_the_password(redis_server):
         client.config_set("maxmemory", "50mb", "maxmemory-policy", "allkeys-lru")
     with pytest.raises(StoreError, match="noeviction"):
         open_store(redis_server.url)
+
+
+def test_redis_works_over_tls_with_its_password_in_the_environment(tmp_path, monkeypatch):
+    (public, key), port, server = certificate(tmp_path), free_port(), RedisServer(tmp_path / "redis")
+    server.options = (
+        f"--tls-port {port} --tls-cert-file {public} --tls-key-file {key} --tls-auth-clients no".split()
+    )
+    monkeypatch.setenv("REID_REDIS_PASSWORD", server.password)
+    with server:
+        with opened(f"rediss://127.0.0.1:{port}/0?ssl_ca_certs={public}") as gallery:
+            gallery.add(sighting("a", 1, "west", 0))
+            assert len(list(stored_sightings(gallery.store))) == 1
+        with pytest.raises(StoreError, match="certificate"):
+            open_store(f"rediss://127.0.0.1:{port}/0")
+
+
+@pytest.mark.parametrize("journal", [10_000, 2])
+def test_a_reader_follows_the_writer(gallery_address, monkeypatch, journal):
+    monkeypatch.setattr(writing, "_JOURNAL_LENGTH", journal)
+    with opened(gallery_address, retention=3600) as gallery, closing(open_store(gallery_address)) as store:
+        reader = Holdings(store)
+        gallery.add(sighting("old", 9, "west", 0))
+        gallery.add(sighting("a", 1, "west", 10))
+        gallery.add(sighting("b", 1, "east", 20, final=False))
+        reader.catch_up()
+        assert [entry.id for entry in reader.sightings_of(2)] == ["a", "b"]
+        gallery.add(sighting("b", 2, "east", 20, revision=2))
+        gallery.add(sighting("c", 3, "east", 30))
+        gallery.filings["old"].stored_at = 0
+        expire(gallery)
+        reader.catch_up()
+        held = {each: [e.id for e in reader.sightings_of(each)] for each in reader.matcher.roster.identities}
+        assert held == {2: ["a"], 3: ["b"], 4: ["c"]}
+
+
+def test_a_backup_of_a_running_gallery_restores_into_either_store(gallery_address, tmp_path, monkeypatch):
+    with opened(tmp_path / "running") as gallery, closing(open_store(tmp_path / "running")) as source:
+        gallery.add(sighting("m", 1, "west", 0))
+        arrivals, page = [sighting("z", 2, "west", 30), sighting("a", 1, "east", 10)], source.page
+
+        def page_while_writing(table, *rest):
+            if table in (tables.PICTURES, tables.VERDICTS) and arrivals:
+                gallery.add(arrivals.pop())
+            return page(table, *rest)
+
+        monkeypatch.setattr(source, "page", page_while_writing)
+        with closing(open_store(gallery_address)) as target:
+            copy_gallery(source, target)
+            for table in tables.LASTING:
+                assert list(rows(target, table)) == list(rows(source, table))
+            with pytest.raises(InputError, match="already"):
+                copy_gallery(source, target)
+    with opened(gallery_address) as restored:
+        assert {key: entry.identity for key, entry in restored.matcher.entries.items()} == {
+            "m": 1,
+            "a": 1,
+            "z": 2,
+        }

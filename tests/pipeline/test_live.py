@@ -3,41 +3,22 @@ import json
 import socket
 import threading
 from collections import Counter
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from contextlib import closing
 from http.server import SimpleHTTPRequestHandler
 
 import av
 
-from pipeline.gallery.codec import ASSIGNMENTS
 from pipeline.gallery.store import open_store, rows
+from pipeline.gallery.tables import ASSIGNMENTS
 from pipeline.run.checks import run_checks
-from pipeline.run.live import run_live
 from pipeline.settings import load_settings
 from stages.reading import live
-from tests.support.painted import BLUE, RED, Walker, film, painted_site, write_settings
+from tests.support.painted import BLUE, RED, Walker, film
+from tests.support.runs import events, running
 from tests.support.servers import CAMERA_PASSWORD, CAMERA_USER, free_port, wait_until
 from tests.support.web import served
 
 LOGIN = {"username": CAMERA_USER, "password": CAMERA_PASSWORD}
-
-
-@contextmanager
-def running(folder, cameras, gallery, video=False):
-    site, stop = painted_site(write_settings(folder, cameras)), threading.Event()
-    with ThreadPoolExecutor(1) as pool:
-        result = pool.submit(run_live, site, folder / "out", gallery, False, video, stop)
-        try:
-            yield result
-        finally:
-            stop.set()
-    result.result()
-
-
-def events(folder, kind, **facts):
-    path = folder / "out/events.jsonl"
-    found = [json.loads(line) for line in path.read_text().splitlines()] if path.exists() else []
-    return [event for event in found if event["type"] == kind and facts.items() <= event.items()]
 
 
 def walking_clip(folder):
@@ -47,16 +28,18 @@ def walking_clip(folder):
 def test_a_person_is_known_on_another_camera_after_a_restart(tmp_path, rtsp_server, gallery_address):
     for name in ("west", "east"):
         rtsp_server.publish(name, tmp_path / "walk.mp4" if name == "east" else walking_clip(tmp_path))
-    with running(tmp_path, {"west": {"source": rtsp_server.url("west"), **LOGIN}}, gallery_address):
-        with closing(open_store(gallery_address)) as store:
-            wait_until(lambda: any(json.loads(row)["identity"] for _, row in rows(store, ASSIGNMENTS)))
+    with (
+        running(tmp_path, {"west": {"source": rtsp_server.url("west"), **LOGIN}}, gallery_address),
+        closing(open_store(gallery_address)) as store,
+    ):
+        wait_until(lambda: any(json.loads(row)["identity"] for _, row in rows(store, ASSIGNMENTS)))
     with running(
-        tmp_path, {"east": {"source": rtsp_server.url("east"), **LOGIN}}, gallery_address, True
+        tmp_path, {"east": {"source": rtsp_server.url("east"), **LOGIN}}, gallery_address, video=True
     ) as result:
-        handoff = wait_until(lambda: events(tmp_path, "handoff"))[0]
+        handoff = wait_until(lambda: events(tmp_path / "out", "handoff"))[0]
     assert result.result()
     assert (handoff["identity"], handoff["from"]["camera"], handoff["to"]["camera"]) == (1, "west", "east")
-    assert len(events(tmp_path, "camera_online")) == 2
+    assert len(events(tmp_path / "out", "camera_online")) == 2
     with av.open(next((tmp_path / "out").glob("mosaic-*.mp4"))) as container:
         assert sum(1 for _ in container.decode(video=0)) > 3
 
@@ -75,19 +58,19 @@ def test_faulty_cameras_stall_nothing_and_leak_no_password(
             "refusing": {"source": rtsp_server.url("good"), "username": CAMERA_USER, "password": "hunter2"},
         }
         with running(tmp_path, cameras, tmp_path / "gallery") as result:
-            wait_until(lambda: events(tmp_path, "camera_online", camera="good"))
-            offline = len(events(tmp_path, "camera_offline", camera="good"))
+            wait_until(lambda: events(tmp_path / "out", "camera_online", camera="good"))
+            offline = len(events(tmp_path / "out", "camera_offline", camera="good"))
             publisher.kill()
-            wait_until(lambda: len(events(tmp_path, "camera_offline", camera="good")) > offline)
+            wait_until(lambda: len(events(tmp_path / "out", "camera_offline", camera="good")) > offline)
             rtsp_server.publish("good", clip)
-            wait_until(lambda: len(events(tmp_path, "camera_online", camera="good")) == 2)
+            wait_until(lambda: len(events(tmp_path / "out", "camera_online", camera="good")) == 2)
             for name in ("dead", "silent", "refusing"):
-                wait_until(lambda name=name: events(tmp_path, "camera_offline", camera=name))
+                wait_until(lambda name=name: events(tmp_path / "out", "camera_offline", camera=name))
         checks = run_checks(load_settings(tmp_path / "cams.yaml"), tmp_path / "cams.yaml", None, None)
         checks = [next(checks) for _ in range(5)][1:]
     assert not result.result()
     assert [check.passed for check in checks] == [True, False, False, False]
-    assert "password" in events(tmp_path, "camera_offline", camera="refusing")[0]["reason"]
+    assert "password" in events(tmp_path / "out", "camera_offline", camera="refusing")[0]["reason"]
     files = [path.read_bytes() for path in (*(tmp_path / "out").glob("*.json*"), tmp_path / "gallery")]
     for text in (*files, (str(capsys.readouterr()) + caplog.text + str(checks)).encode()):
         assert b"hunter2" not in text and b"p@ss" not in text and b"p%40ss" not in text

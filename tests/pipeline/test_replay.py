@@ -1,5 +1,3 @@
-import json
-import threading
 from datetime import datetime
 
 import av
@@ -7,32 +5,9 @@ import numpy as np
 import pytest
 
 from pipeline.run.mosaic import identity_colour
-from pipeline.run.replay import Replay, open_recordings
 from stages.errors import InputError
-from tests.support.painted import BLUE, EAST, RED, WEST, Walker, film, painted_site, write_settings
-
-
-@pytest.fixture(scope="module")
-def cameras(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("footage")
-    return {
-        name: {"source": str(film(folder / f"{name}.mp4", w, 9))}
-        for name, w in (("west", WEST), ("east", EAST))
-    }
-
-
-def replay(folder, cameras, out="out", gallery=None, overwrite=False, video=False, stop=None, **settings):
-    site = painted_site(write_settings(folder, cameras, **settings))
-    run = Replay(site, *open_recordings(site.settings), stop or threading.Event())
-    return run.run(folder / out, gallery, overwrite, video)
-
-
-def events(out):
-    return [json.loads(line) for line in (out / "events.jsonl").read_text().splitlines()]
-
-
-def summary(out):
-    return json.loads((out / "summary.json").read_text())
+from tests.support.painted import BLUE, RED, Walker, film
+from tests.support.runs import events, replay, summary
 
 
 def test_a_person_who_changes_camera_raises_one_alert(tmp_path, cameras, capsys):
@@ -72,11 +47,7 @@ def test_a_named_gallery_takes_the_same_footage_once(tmp_path, cameras):
 
 
 def test_a_replay_leaves_the_live_gallery_alone(tmp_path, cameras):
-    settings = write_settings(tmp_path, cameras, gallery={"url": "live.gallery"})
-    site = painted_site(settings)
-    Replay(site, *open_recordings(site.settings), threading.Event()).run(
-        tmp_path / "other", None, False, False
-    )
+    assert replay(tmp_path, cameras, settings={"gallery": {"url": "live.gallery"}})
     assert not (tmp_path / "live.gallery").exists()
 
 
@@ -95,7 +66,7 @@ def test_different_results_are_replaced_only_on_request(tmp_path, cameras):
 @pytest.mark.parametrize(("start", "alerts"), [("2026-03-01T08:00:00Z", 0), (None, 1)])
 def test_travel_times_apply_only_where_starts_are_known(tmp_path, cameras, start, alerts):
     timed = {name: camera | {"start_time": start} for name, camera in cameras.items()}
-    replay(tmp_path, timed, links=[{"between": ["west", "east"], "min_seconds": 30}])
+    replay(tmp_path, timed, settings={"links": [{"between": ["west", "east"], "min_seconds": 30}]})
     assert len(events(tmp_path / "out")) == alerts
 
 

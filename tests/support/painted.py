@@ -116,8 +116,10 @@ def write_settings(folder, cameras, **others):
     return path
 
 
-def painted_site(settings_file):
-    return Site(load_settings(settings_file), PaintDetector(), PaintEmbedder())
+def painted_site(settings_file, cameras=None):
+    site = Site(load_settings(settings_file), None, cameras)
+    site.detector, site.embedder = PaintDetector(), PaintEmbedder()
+    return site
 
 
 # Red walks through west and then east. Green stays in west, and yellow in east.

@@ -1,6 +1,7 @@
 """Real servers on loopback."""
 
 import base64
+import getpass
 import hashlib
 import json
 import os
@@ -16,7 +17,7 @@ CAMERA_USER, CAMERA_PASSWORD = "viewer", "p@ss#w%41rd/x"
 
 
 def program(name):
-    path = shutil.which(name)
+    path = shutil.which(name) or shutil.which(name, path="/usr/sbin")
     if path is None:
         (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{name} is not installed")
     return path
@@ -63,6 +64,7 @@ class Server:
 
 class RedisServer(Server):
     password = "redis-s3cret"
+    options = ()
 
     @property
     def url(self):
@@ -70,7 +72,29 @@ class RedisServer(Server):
 
     def command(self):
         options = f"--bind 127.0.0.1 --port {self.port} --appendonly yes --requirepass {self.password}"
-        return [program("redis-server"), *options.split()]
+        return [program("redis-server"), *options.split(), "--appendfsync", "always", *self.options]
+
+
+class MqttBroker(Server):
+    user, password = "reid", "mqtt-s3cret@#%:/"
+
+    def command(self):
+        passwords = self.folder / "passwords"
+        subprocess.run(
+            [program("mosquitto_passwd"), "-b", "-c", passwords, self.user, self.password], check=True
+        )
+        lines = f"listener {self.port} 127.0.0.1", f"password_file {passwords}", f"user {getpass.getuser()}"
+        (self.folder / "mosquitto.conf").write_text("\n".join([*lines, "log_dest stdout"]))
+        return [program("mosquitto"), "-c", "mosquitto.conf"]
+
+
+def certificate(folder):
+    """A self-signed one for 127.0.0.1, and its key."""
+    files = folder / "certificate.pem", folder / "key.pem"
+    options = "-x509 -newkey rsa:2048 -nodes -days 2 -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
+    command = [program("openssl"), "req", *options.split(), "-out", files[0], "-keyout", files[1]]
+    subprocess.run(command, check=True, capture_output=True)
+    return files
 
 
 class RtspServer(Server):

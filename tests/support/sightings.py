@@ -33,4 +33,5 @@ def sighting(key, person, camera, start, seconds=3.0, *, shots=5, revision=1, fi
         (picture,) * shots,
         facts.pop("gait", None),
         frozenset(facts.pop("alongside", ())),
+        (320, 200),
     )

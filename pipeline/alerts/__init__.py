@@ -1,0 +1,1 @@
+"""Sending events to MQTT, webhooks and Redis Streams."""

@@ -1,0 +1,46 @@
+"""What a receiver of alerts is."""
+
+from collections.abc import Callable, Iterable
+from typing import Protocol
+
+from pipeline.events import Event
+from pipeline.settings.schema import ReceiverSettings
+from stages.errors import ReidError
+
+
+class Undelivered(ReidError):
+    """Worth another try. The message holds no secret."""
+
+
+class Refused(ReidError):
+    """The receiver will never take this event."""
+
+
+class Receiver(Protocol):
+    def send(self, event: Event) -> None:
+        """Returns once the other side has acknowledged it."""
+        ...
+
+    def close(self) -> None: ...
+
+
+def open_receiver(settings: ReceiverSettings, cameras: Callable[[], Iterable[str]]) -> Receiver:
+    if settings.kind == "mqtt":
+        from pipeline.alerts.mqtt import MqttReceiver
+
+        return MqttReceiver(settings, cameras)
+    if settings.kind == "http":
+        from pipeline.alerts.webhook import WebhookReceiver
+
+        return WebhookReceiver(settings)
+    from pipeline.alerts.redis_stream import StreamReceiver
+
+    return StreamReceiver(settings)
+
+
+def address_with_login(settings: ReceiverSettings) -> str:
+    from stages.reading.live import with_login
+
+    if settings.password is None:
+        return with_login(settings.url, settings.username, None)
+    return with_login(settings.url, settings.username or "", settings.password.get_secret_value())

@@ -1,0 +1,1 @@
+"""Workers and matchers on many machines, with Redis between them."""

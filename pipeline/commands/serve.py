@@ -1,0 +1,90 @@
+"""`reid serve` and `reid accounts`."""
+
+import threading
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from pipeline.commands.options import (
+    ModelOption,
+    ModelsOption,
+    RequiredGallery,
+    gallery_option,
+    open_desk,
+    operator,
+)
+from pipeline.commands.run import on_signals
+from stages.errors import ReidError
+
+accounts = typer.Typer(help="Who may sign in to a gallery's console.", no_args_is_help=True)
+PemOption = Annotated[Path | None, typer.Option(exists=True, dir_okay=False, help="A PEM file, for HTTPS.")]
+
+
+def serve(
+    gallery: RequiredGallery,
+    port: Annotated[
+        int | None, typer.Option(min=0, max=65535, show_default="8750, or any if that is in use")
+    ] = None,
+    host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
+    certificate: PemOption = None,
+    key: PemOption = None,
+    models: ModelsOption = None,
+    model: ModelOption = None,
+) -> None:
+    """Serve the console over a gallery or a finished replay."""
+    from pipeline.monitoring import Monitor
+    from pipeline.settings.schema import ConsoleSettings
+    from pipeline.web.server import serving
+
+    stop, settings = (
+        threading.Event(),
+        ConsoleSettings(host=host, port=port, certificate=certificate, key=key),
+    )
+    with open_desk(gallery, models, model) as desk:
+        desk.refresh()
+        with on_signals(stop, stop), serving(desk, settings, Monitor()):
+            while not stop.wait(60):
+                with suppress(ReidError):
+                    desk.refresh()
+
+
+@accounts.command()
+def add(
+    name: str,
+    gallery: RequiredGallery,
+    role: Annotated[
+        Literal["viewer", "admin"], typer.Option(help="A viewer may look and search.")
+    ] = "viewer",
+) -> None:
+    """Add an account, and print its key. The key cannot be shown again."""
+    from pipeline.desk.accounts import add_account
+
+    with _store(gallery) as store:
+        print(add_account(store, operator(), name, role))
+
+
+@accounts.command()
+def remove(name: str, gallery: RequiredGallery) -> None:
+    """Remove an account, which also signs it out."""
+    from pipeline.desk.accounts import remove_account
+
+    with _store(gallery) as store:
+        remove_account(store, operator(), name)
+
+
+@accounts.command("list")
+def list_accounts(gallery: RequiredGallery) -> None:
+    """List the accounts."""
+    from pipeline.desk.accounts import all_accounts
+
+    with _store(gallery) as store:
+        for account in sorted(all_accounts(store).values(), key=lambda account: account.name):
+            print(f"{account.role:7}{account.name}")
+
+
+def _store(gallery: str) -> closing:
+    from pipeline.gallery.store import open_store
+
+    return closing(open_store(gallery_option(gallery), create=False))

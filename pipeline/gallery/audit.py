@@ -1,0 +1,27 @@
+"""Who searched, exported or changed what, and when."""
+
+import json
+import secrets
+import time
+from itertools import islice
+from typing import Any
+
+from pipeline.events import iso_time
+from pipeline.gallery import codec, tables
+from pipeline.gallery.store import Store, rows
+
+
+def timed_key() -> str:
+    """Sorts by time, and is unique among processes."""
+    return f"{time.time_ns():020d}-{secrets.token_hex(4)}"
+
+
+def audit_row(who: str, action: str, **facts: Any) -> dict[tuple[str, str], bytes]:
+    entry = {"time": iso_time(time.time()), "who": who, "action": action, "details": facts}
+    return {(tables.AUDIT, timed_key()): codec.as_json(entry)}
+
+
+def read_audit(store: Store, before: str, limit: int) -> list[dict[str, Any]]:
+    """The newest first."""
+    found = islice(rows(store, tables.AUDIT, before, backwards=True), limit)
+    return [json.loads(value) | {"key": key} for key, value in found]

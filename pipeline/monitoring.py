@@ -1,0 +1,81 @@
+"""A run's health, and its Prometheus metrics."""
+
+import time
+from collections.abc import Callable, Iterator, Mapping
+from typing import TYPE_CHECKING
+
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+
+if TYPE_CHECKING:
+    from pipeline.run.live_cameras import RunningCamera
+
+_STALLED_SECONDS = 30
+_CAMERA_COUNTS = {
+    "frames": "Frames received.",
+    "dropped": "Frames dropped to keep up.",
+    "damaged_packets": "Packets that could not be decoded.",
+    "tracks": "Finished tracks.",
+    "tracks_with_gait": "Finished tracks with usable gait.",
+}
+_CAMERA_GAUGES: dict[str, tuple[str, Callable[["RunningCamera"], float]]] = {
+    "up": ("1 while frames come.", lambda camera: camera.state == "online"),
+    "fps": ("Frames received a second.", lambda camera: camera.fps),
+    "frame_age_seconds": ("How old the last frame was when its turn came.", lambda camera: camera.lag),
+    "gait_share": (
+        "The share of finished tracks with usable gait.",
+        lambda camera: camera.counts["tracks_with_gait"] / max(1, camera.counts["tracks"]),
+    ),
+}
+
+
+class Monitor:
+    def __init__(self, cameras: Callable[[], Mapping[str, "RunningCamera"]] = dict) -> None:
+        self.cameras, self.registry = cameras, CollectorRegistry()
+        self._state, self._beaten_at = "ok", float("inf")
+        ours: dict = {"namespace": "reid", "registry": self.registry}
+        self.events = Counter("events", "Events raised.", ["type"], **ours)
+        self.identities = Gauge("gallery_identities", "People in the gallery.", **ours)
+        self.sightings = Gauge("gallery_sightings", "Sightings in the gallery.", **ours)
+        self.match_seconds = Histogram("match_seconds", "Matching and storing one message.", **ours)
+        self.alert_delay = Histogram(
+            "alert_delay_seconds",
+            "From the frame that settled an alert to its being raised.",
+            buckets=(0.1, 0.25, 0.5, 1, 2, 5, 10, 30, 120),
+            **ours,
+        )
+        self.delivered = Counter("deliveries", "Alerts that a receiver took.", ["receiver"], **ours)
+        self.failed = Counter("failed_deliveries", "Attempts that failed.", ["receiver"], **ours)
+        self.waiting = Gauge("outbox_waiting", "Events that a receiver is behind by.", ["receiver"], **ours)
+        self.lost = Counter("lost", "Events or sightings dropped at a bound.", ["where"], **ours)
+        ProcessCollector(registry=self.registry)
+        self.registry.register(self)
+
+    def beat(self, state: str) -> None:
+        """The run is doing its work, or is a standby."""
+        self._state, self._beaten_at = state, time.monotonic()
+
+    def health(self) -> dict[str, str | int]:
+        """It is open to anyone, so it names nothing."""
+        stalled = time.monotonic() - self._beaten_at > _STALLED_SECONDS
+        states = [camera.state for camera in self.cameras().values()]
+        counts = {"cameras": len(states), "online": states.count("online")}
+        return {"status": "stalled" if stalled else self._state, **counts}
+
+    def collect(self) -> Iterator[Metric]:
+        cameras = self.cameras().values()
+        for name, meaning in _CAMERA_COUNTS.items():
+            counter = CounterMetricFamily(f"reid_camera_{name}", meaning, labels=["camera"])
+            for camera in cameras:
+                counter.add_metric([camera.name], camera.counts[name])
+            yield counter
+        for name, (meaning, value) in _CAMERA_GAUGES.items():
+            gauge = GaugeMetricFamily(f"reid_camera_{name}", meaning, labels=["camera"])
+            for camera in cameras:
+                gauge.add_metric([camera.name], value(camera))
+            yield gauge
+        stages = CounterMetricFamily("reid_stage_seconds", "Time in each stage.", labels=["camera", "stage"])
+        for camera in cameras:
+            for stage, seconds in camera.stages.seconds.items():
+                stages.add_metric([camera.name, stage], seconds)
+        yield stages

@@ -1,0 +1,1 @@
+"""The console: an HTTP API, and a page that uses it."""

@@ -1,0 +1,109 @@
+"""Serving the console on a thread."""
+
+import socket
+import ssl
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import uvicorn
+from fastapi import FastAPI, Request, Response
+from fastapi.responses import JSONResponse
+from fastapi.staticfiles import StaticFiles
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+
+from pipeline.console import tell
+from pipeline.desk.accounts import all_accounts
+from pipeline.desk.desk import Desk
+from pipeline.gallery.holdings import NotFound
+from pipeline.monitoring import Monitor
+from pipeline.settings.schema import CONSOLE_PORT, ConsoleSettings
+from pipeline.web import cameras_api, people_api
+from pipeline.web.guard import Guard
+from stages.errors import InputError, ReidError
+
+_ABOUT = "Send an account's key as `Authorization: Bearer KEY`. Viewers may only read and search."
+
+
+def build_app(desk: Desk, monitor: Monitor, guard: Guard) -> FastAPI:
+    # FastAPI's own documentation pages load scripts from elsewhere.
+    app = FastAPI(
+        title="reid-pipeline",
+        version="1",
+        description=_ABOUT,
+        openapi_url="/api/openapi.json",
+        docs_url=None,
+        redoc_url=None,
+    )
+    app.state.desk, app.state.monitor = desk, monitor
+    app.middleware("http")(guard)
+    app.include_router(people_api.router)
+    app.include_router(cameras_api.router)
+
+    @app.exception_handler(ReidError)
+    def explain(_: Request, error: ReidError) -> Response:
+        status = 404 if isinstance(error, NotFound) else 400 if isinstance(error, InputError) else 503
+        return JSONResponse({"detail": str(error)}, status)
+
+    @app.get("/healthz")
+    async def health() -> Response:
+        """Open to anyone. 503 if the run has made no progress for half a minute."""
+        report = monitor.health()
+        return JSONResponse(report, 503 if report["status"] == "stalled" else 200)
+
+    @app.get("/metrics")
+    def metrics() -> Response:
+        """For Prometheus."""
+        return Response(generate_latest(monitor.registry), media_type=CONTENT_TYPE_LATEST)
+
+    app.mount("/", StaticFiles(directory=Path(__file__).with_name("static"), html=True))
+    return app
+
+
+@contextmanager
+def serving(desk: Desk, settings: ConsoleSettings, monitor: Monitor) -> Iterator[str]:
+    """Gives the address that it printed."""
+    guard = Guard(desk.store)
+    # An access log would hold the first-use link.
+    config = uvicorn.Config(
+        build_app(desk, monitor, guard),
+        log_config=None,
+        access_log=False,
+        lifespan="off",
+        timeout_graceful_shutdown=1,
+        ssl_certfile=settings.certificate,
+        ssl_keyfile=settings.key,
+    )
+    try:
+        config.load()
+    except ssl.SSLError:
+        raise InputError("The console's certificate and key must be matching PEM files.") from None
+    with _listener(settings) as listener:
+        host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(settings.host, settings.host)
+        url = (
+            f"http{'s' * config.is_ssl}://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
+        )
+        if any(account.role == "admin" for account in all_accounts(desk.store).values()):
+            tell(f"Console: {url}")
+        else:
+            url += guard.first_use_link()
+            tell(f"Console: {url} (this link signs you in, once)")
+        server = uvicorn.Server(config)
+        thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
+        thread.start()
+        try:
+            yield url
+        finally:
+            server.should_exit = True
+            thread.join(3)
+
+
+def _listener(settings: ConsoleSettings) -> socket.socket:
+    family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
+    for port in (CONSOLE_PORT, 0) if settings.port is None else (settings.port,):
+        try:
+            return socket.create_server((settings.host, port), family=family)
+        except OSError as error:
+            reason = error.strerror
+    raise InputError(f"The console cannot listen: {reason}. Choose another host or port.")

@@ -1,0 +1,75 @@
+import { api, button, figure, h, moreButton, personLink, picture, when, whileShown } from "./common.js";
+
+const KINDS = { handoff: "Hand-off", watchlist: "Watchlist", lead: "Weak lead, by gait alone" };
+const TYPES = Object.keys(KINDS).map((type) => `type=${type}`).join("&");
+const MOST_CARDS = 300;
+
+function travel(seconds) {
+  if (seconds === null) return "Travel time unknown";
+  if (seconds <= 0) return "In both views at once";
+  const [unit, size] = [["days", 86400], ["h", 3600], ["min", 60], ["s", 1]].find(([, size]) => seconds >= 2 * size || size === 1);
+  return `${(seconds / size).toFixed(1)} ${unit} between cameras`;
+}
+
+function card(alert) {
+  const judge = (same) => async () => {
+    const { identity } = await api(`events/${alert.id}/verdict`, "POST", { same });
+    const person = alert.type === "watchlist" ? alert.person : identity;
+    const name = person === alert.person ? alert.name : null;
+    element.replaceWith(card({ ...alert, person, name, verdict: same ? "confirmed" : "rejected" }));
+  };
+  const { appearance, gait } = alert.evidence;
+  const state = alert.verdict ?? (alert.withdrawn ? "withdrawn" : "");
+  const element = h(
+    `article.card.alert.${alert.type}${state && state !== "confirmed" ? ".void" : ""}`,
+    { id: `alert-${alert.id}`, alert },
+    figure(alert.from),
+    figure(alert.to),
+    h(
+      "div",
+      personLink(alert.person, alert.name),
+      h("p.dim", `${KINDS[alert.type]} · ${when(alert.time)}`),
+      alert.type !== "watchlist" && h("p", travel(alert.travel_seconds)),
+      h("p", `Score ${alert.score.toFixed(2)} `, h("span.dim", `· appearance ${appearance.toFixed(2)}`)),
+      gait === null
+        ? h("p.dim", "No comparable gait")
+        : h("p", [alert.from, alert.to].map((place) => energy(place.sighting)), h("span.dim", ` gait ${gait.toFixed(2)}`)),
+      state && h(`p.${state === "confirmed" ? "good" : "bad"}`, state[0].toUpperCase() + state.slice(1)),
+      h("div.row.admin", alert.verdict !== "confirmed" && button("Confirm", judge(true)), alert.verdict !== "rejected" && button("Reject", judge(false))),
+    ),
+  );
+  return element;
+}
+
+// The comparable walk may be another of the person's, and then this sighting has none.
+const energy = (sighting) => Object.assign(picture(sighting, "energy"), { onerror: (event) => event.target.remove() });
+
+export async function alerts() {
+  const empty = h("p.empty", "No alerts yet. One appears here when a person moves from one camera to another.");
+  const list = h("div.grid", empty);
+  let before = 0;
+  let newest;
+  const more = await moreButton(async () => {
+    const page = await api(`events?${TYPES}&limit=30&before=${before}`);
+    list.append(...page.events.map(card));
+    newest ??= Math.max(page.newest, page.events[0]?.number ?? 0);
+    empty.hidden = list.children.length > 1;
+    return (before = page.next);
+  });
+  whileShown(list, 1000, async () => {
+    const page = await api(`events?${TYPES}&type=correction&after=${newest}`);
+    newest = page.next;
+    for (const event of page.events) {
+      const corrected = document.getElementById(`alert-${event.corrects}`);
+      corrected?.replaceWith(card({ ...corrected.alert, withdrawn: true }));
+      if (event.type !== "correction") empty.after(card(event));
+    }
+    empty.hidden = list.children.length > 1;
+    // A page left open for weeks must not grow.
+    while (page.events.length && list.children.length > MOST_CARDS) {
+      list.lastChild.remove();
+      [before, more.hidden] = [list.lastChild.alert.number, false];
+    }
+  });
+  return h("section", h("h1", "Alerts"), list, more);
+}

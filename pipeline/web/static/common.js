@@ -1,0 +1,92 @@
+// What all pages share. Text only ever becomes text nodes, so no name can turn into markup.
+
+export function h(tag, ...parts) {
+  const [name, ...classes] = tag.split(".");
+  const element = document.createElement(name);
+  element.classList.add(...classes);
+  for (const part of parts.flat(Infinity)) {
+    if (part?.constructor === Object) Object.assign(element, part);
+    else if (part || part === 0) element.append(part);
+  }
+  return element;
+}
+
+export function notice(text, good = false) {
+  Object.assign(document.querySelector("#notice"), { textContent: text, hidden: !text, className: good ? "good" : "bad" });
+}
+
+export async function call(path, method = "GET", body = undefined) {
+  const json = body?.constructor === Object;
+  const headers = json ? { "content-type": "application/json" } : {};
+  const response = await fetch(path, { method, headers, body: json ? JSON.stringify(body) : body });
+  if (response.status === 401) location.reload();
+  if (response.ok) return response;
+  const { detail } = await response.json().catch(() => ({ detail: response.statusText }));
+  throw new Error(Array.isArray(detail) ? `${detail[0].loc.at(-1)}: ${detail[0].msg}` : detail);
+}
+
+export const api = async (path, ...rest) => (await call(`/api/${path}`, ...rest)).json();
+
+// A handler that shows its failure, and holds its button down meanwhile.
+export const action = (work) => async (event) => {
+  event.preventDefault();
+  const button = event.submitter ?? event.currentTarget;
+  button.disabled = true;
+  notice("");
+  try {
+    await work(event);
+  } catch (error) {
+    notice(error.message);
+  }
+  button.disabled = false;
+};
+
+export const button = (text, work, classes = "") => h(`button${classes}`, { type: "button", onclick: action(work) }, text);
+
+export const field = (text, properties) => h("label", text, h("input", properties));
+
+// Repeats while the element is on the page and the tab is in front.
+export async function whileShown(element, milliseconds, work) {
+  let failed = false;
+  for (;;) {
+    await new Promise((resolve) => setTimeout(resolve, milliseconds));
+    if (!element.isConnected) return;
+    if (document.hidden) continue;
+    try {
+      await work();
+      if (failed) notice("");
+      failed = false;
+    } catch (error) {
+      failed = true;
+      notice(`This page is not up to date: ${error.message}`);
+    }
+  }
+}
+
+// `load` adds a page and says whether there may be another.
+export async function moreButton(load) {
+  const more = button("Show more", async () => (more.hidden = !(await load())));
+  more.hidden = !(await load());
+  return more;
+}
+
+// Footage without a start counts from 1970, and is shown as time elapsed.
+export function when(iso) {
+  const moment = new Date(iso);
+  if (moment.getUTCFullYear() === 1970) return iso.slice(11, 21);
+  return moment.toDateString() === new Date().toDateString() ? moment.toLocaleTimeString() : moment.toLocaleString();
+}
+
+export const count = (number, noun) => `${number.toLocaleString()} ${noun}${number === 1 ? "" : "s"}`;
+
+export const title = (identity, name) => (identity ? `Person ${identity}${name ? `: ${name}` : ""}` : "Undecided track");
+
+export const personLink = (identity, name) => h(identity ? "a" : "span", identity && { href: `#person/${identity}` }, h("strong", title(identity, name)));
+
+export const picture = (sighting, kind = "picture") =>
+  h(kind === "picture" ? "img.crop" : "img.energy", { loading: "lazy", alt: kind, src: `/api/sightings/${encodeURIComponent(sighting)}/${kind}` });
+
+export const caption = (place) => (place.camera ? [place.camera, h("br"), when(place.start ?? place.time)] : "enrolled");
+
+export const figure = (place) =>
+  h("figure", h("a", { href: `#search/${encodeURIComponent(place.sighting)}`, title: "Search with this sighting" }, picture(place.sighting)), h("figcaption", caption(place)));

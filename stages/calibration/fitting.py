@@ -1,0 +1,100 @@
+"""XQDA or k-XQDA from a site's tracks. The constants were chosen on Market-1501's training people."""
+
+from collections import Counter
+
+import numpy as np
+
+from stages.calibration.examples import Examples
+from stages.calibration.record import Calibration, centred
+from stages.metric.embedding import Metric
+from stages.metric.products import squared_distances
+from stages.metric.xqda import solve
+from stages.vectors import unit
+
+# With this many people, half of a camera's own mean counts.
+_CAMERA_PEOPLE = 5
+# Against the mean variance within a track.
+_REGULARISATION = 4.0
+# One person's tracks on two cameras differ more than the frames of one track do. So the same-person
+# covariance takes in this share of everyone's, and pairs across cameras count this many times over.
+_BEYOND_TRACKS, _ACROSS_CAMERAS, _HALF_TRUSTED_PAIRS = 0.3, 4.0, 100
+_LINKING_ROUNDS = 2
+_STRANGER_QUANTILE = 0.995
+# The kernel's centres are means of several people, so that a calibration holds nobody's vector.
+_MOST_CENTRES, _PEOPLE_IN_A_CENTRE = 512, 3
+
+
+def fit(examples: Examples, model: str, kind: str) -> Calibration:
+    """The centres and the metric. `kind` is xqda or kxqda."""
+    centres, lengths = _centres(examples), np.array([len(shots) for shots in examples.shots])
+    cameras = np.repeat(examples.cameras, lengths).tolist()
+    shots, starts = centred(np.concatenate(examples.shots), cameras, centres), np.cumsum(lengths) - lengths
+    support, width = None, 0.0
+    if kind == "kxqda":
+        support = _kernel_centres(np.add.reduceat(shots, starts) / lengths[:, None], examples.people)
+        distances = squared_distances(shots, support)
+        width = float(distances.mean())
+        shots = np.exp(distances / -width)
+    mean = shots.mean(axis=0)
+    tracks = np.add.reduceat(shots - mean, starts) / lengths[:, None]
+    # Scaled so that their covariance is that of the differences between two frames.
+    scales = np.repeat(np.sqrt(2 * lengths / np.maximum(lengths - 1, 1)), lengths)[:, None]
+    changes = ((shots - mean - np.repeat(tracks, lengths, axis=0)) * scales)[np.repeat(lengths > 1, lengths)]
+    within, different = _covariance(changes), 2 * _covariance(shots - mean)
+    ridge = _REGULARISATION * np.trace(within) / len(within) + 1e-9
+
+    def projection(links: np.ndarray) -> np.ndarray:
+        first, second = np.nonzero(links)
+        trust = _ACROSS_CAMERAS * len(first) / (len(first) + _HALF_TRUSTED_PAIRS)
+        same = within + _BEYOND_TRACKS * different + trust * _covariance(tracks[first] - tracks[second])
+        # Adding `same` keeps directions in which a few people happen not to differ.
+        return solve(same, different + same + ridge * np.eye(len(same)), ridge)
+
+    links = examples.confirmed
+    for _ in range(_LINKING_ROUNDS):
+        links = examples.confirmed | _mutual_matches(unit(tracks @ projection(links)), examples)
+    metric = Metric(mean.astype(np.float32), projection(links).astype(np.float32), support, width)
+    return Calibration(model, centres, metric)
+
+
+def _covariance(rows: np.ndarray) -> np.ndarray:
+    return (rows.T @ rows).astype(np.float64) / max(1, len(rows))
+
+
+def _centres(examples: Examples) -> dict[str, np.ndarray]:
+    """Each person counts once in a camera's mean, however often they pass."""
+    means, cameras = examples.means, np.array(examples.cameras)
+    visits = list(zip(examples.cameras, examples.people, strict=True))
+    counts = Counter(visits)
+    weights = np.array([1 / counts[visit] for visit in visits], np.float32)
+    centres = {"": weights @ means / weights.sum()}
+    for camera in sorted(set(examples.cameras)):
+        own = weights * (cameras == camera)
+        centres[camera] = (own @ means + _CAMERA_PEOPLE * centres[""]) / (own.sum() + _CAMERA_PEOPLE)
+    return centres
+
+
+def _kernel_centres(tracks: np.ndarray, people: list[int | str]) -> np.ndarray:
+    count = min(_MOST_CENTRES, len(set(people)) // _PEOPLE_IN_A_CENTRE)
+    seeds, centres = np.random.default_rng(0).choice(tracks, count, replace=False), []
+    for order in np.argsort(squared_distances(seeds, tracks), axis=1):
+        nearest: dict[int | str, int] = {}
+        for row in order:
+            nearest.setdefault(people[row], row)
+            if len(nearest) == _PEOPLE_IN_A_CENTRE:
+                break
+        centres.append(tracks[list(nearest.values())].mean(axis=0))
+    return np.array(centres, np.float32)
+
+
+def _mutual_matches(tracks: np.ndarray, examples: Examples) -> np.ndarray:
+    """Confident hand-offs: tracks that are each other's best on the other's camera, far above strangers."""
+    cosines = (tracks @ tracks.T).astype(np.float32)
+    cameras, best = np.array(examples.cameras), np.zeros(cosines.shape, bool)
+    for camera in set(examples.cameras):
+        columns = np.flatnonzero(cameras == camera)
+        best[np.arange(len(tracks)), columns[cosines[:, columns].argmax(axis=1)]] = True
+    unlike = cosines[examples.strangers] if examples.strangers.any() else cosines
+    return np.triu(
+        best & best.T & (cosines > np.quantile(unlike, _STRANGER_QUANTILE)) & ~examples.strangers, 1
+    )

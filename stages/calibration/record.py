@@ -1,0 +1,74 @@
+"""A fitted calibration, and its stored form: safetensors, so arrays only."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+from safetensors import SafetensorError
+from safetensors import numpy as safetensors
+
+from stages.errors import InputError
+from stages.metric.embedding import Metric
+from stages.vectors import unit
+
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True, eq=False)
+class Calibration:
+    """Attributes:
+    model: the fingerprint of the appearance model that it fits.
+    centres: each camera's mean vector, and under "" the site's, which serves any other camera.
+    threshold: the calibrated cosine that 1% of pairs of strangers exceed.
+    deviations: how far above strangers a match must be, for the chosen false-match rate.
+    theta: the weight of gait, if there were walks enough to fit it.
+    travel: the usual least and most seconds from one camera to another.
+    """
+
+    model: str
+    centres: Mapping[str, np.ndarray]
+    metric: Metric
+    threshold: float = 0.0
+    deviations: float = 0.0
+    theta: float | None = None
+    travel: Mapping[tuple[str, str], tuple[float, float]] = field(default_factory=dict)
+
+    def place(self, vectors: np.ndarray, cameras: Sequence[str]) -> np.ndarray:
+        """Raw unit vectors, and the camera of each, to calibrated ones."""
+        return unit(self.metric(centred(vectors, cameras, self.centres)))
+
+    def as_bytes(self) -> bytes:
+        facts = {name: getattr(self, name) for name in ("model", "threshold", "deviations", "theta")} | {
+            "format": FORMAT_VERSION,
+            "cameras": list(self.centres),
+            "width": self.metric.width,
+            "travel": [[*route, *seconds] for route, seconds in self.travel.items()],
+        }
+        arrays = {name: value for name, value in vars(self.metric).items() if isinstance(value, np.ndarray)}
+        arrays["centres"] = np.array(list(self.centres.values()))
+        arrays["facts"] = np.frombuffer(json.dumps(facts).encode(), np.uint8)
+        return safetensors.save({name: np.ascontiguousarray(value) for name, value in arrays.items()})
+
+    @classmethod
+    def from_bytes(cls, content: bytes) -> "Calibration":
+        try:
+            arrays = safetensors.load(content)
+            facts = json.loads(arrays["facts"].tobytes())
+        except (SafetensorError, KeyError) as error:
+            raise InputError("This is not a calibration written by `reid calibrate`.") from error
+        if facts["format"] > FORMAT_VERSION:
+            raise InputError(f"This calibration has format {facts['format']}. Upgrade reid-pipeline.")
+        return cls(
+            facts["model"],
+            dict(zip(facts["cameras"], arrays["centres"], strict=True)),
+            Metric(arrays["mean"], arrays["projection"], arrays.get("support"), facts["width"]),
+            facts["threshold"],
+            facts["deviations"],
+            facts["theta"],
+            {(source, arrival): (least, most) for source, arrival, least, most in facts["travel"]},
+        )
+
+
+def centred(vectors: np.ndarray, cameras: Sequence[str], centres: Mapping[str, np.ndarray]) -> np.ndarray:
+    return unit(vectors - np.array([centres.get(camera, centres[""]) for camera in cameras]))

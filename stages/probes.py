@@ -1,0 +1,102 @@
+"""A photo or a clip of one person, as a sighting to search with or to enrol."""
+
+import io
+import secrets
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from itertools import islice
+
+import av
+import numpy as np
+
+from stages.appearance.embedders import Embedder
+from stages.boxes import areas, window
+from stages.camera import CameraOptions, CameraStages
+from stages.detection.detections import Detector
+from stages.detection.packing import detect, whole_frame
+from stages.errors import InputError
+from stages.files import read_image
+from stages.matching.entry import NO_CAMERA
+from stages.reading.decoding import SourceError, decode, frame_seconds, video_stream
+from stages.reading.frame import View
+from stages.records import Shot, Sighting
+from stages.tracking.buffer import as_jpeg
+from stages.tracking.quality import SMALLEST_HEIGHT
+
+MAX_FILES, MAX_BYTES, MAX_CLIP_SECONDS = 20, 64 << 20, 60
+_MOST_CLIP_FRAMES = 3600
+# A small, upright picture is a crop already, in which a detector would find little.
+_CROP_SHAPE, _CROP_HEIGHT = 1.5, 640
+# How much larger than anyone else the subject must be.
+_DOMINANCE = 2.0
+
+
+def read_probe(
+    files: Sequence[tuple[str, bytes]], detector: Callable[[], Detector], embedder: Embedder
+) -> Sighting:
+    """From the names and contents of photos and clips that all show the same person."""
+    if not 0 < len(files) <= MAX_FILES or sum(len(content) for _, content in files) > MAX_BYTES:
+        raise InputError(f"Give 1 to {MAX_FILES} photos or clips, of at most {MAX_BYTES >> 20} MB together.")
+    parts = [_read_one(name, content, detector, embedder) for name, content in files]
+    return replace(
+        parts[0],
+        id=f"photo-{secrets.token_hex(6)}",
+        shots=tuple(shot for part in parts for shot in part.shots),
+        vectors=np.concatenate([part.vectors for part in parts]),
+        pictures=tuple(picture for part in parts for picture in part.pictures),
+        gait=next((part.gait for part in parts if part.gait), None),
+        alongside=frozenset(),
+    )
+
+
+def _read_one(name: str, content: bytes, detector: Callable[[], Detector], embedder: Embedder) -> Sighting:
+    try:
+        photo = read_image(io.BytesIO(content))
+    except InputError:
+        return _from_clip(name, content, detector, embedder)
+    height, width = photo.shape[:2]
+    box = np.array([0, 0, width, height], np.float32)
+    if height < SMALLEST_HEIGHT:
+        raise InputError(f"{name} is {height} pixels tall, and a person needs {SMALLEST_HEIGHT}.")
+    if height < _CROP_SHAPE * width or height > _CROP_HEIGHT:
+        habits = detector().habits
+        found = detect(
+            detector(), photo, whole_frame(photo.shape, habits.side / max(height, width), habits), False
+        )[0]
+        people = found.boxes[found.scores >= habits.sure]
+        if len(people) or height < 2 * width:
+            box = people[_subject(name, areas(people).tolist())]
+    crop, shot = photo[window(box, photo.shape)], Shot(0, 1, tuple(box.tolist()), 1.0)
+    facts = {"pictures": (as_jpeg(crop),), "frame_size": (width, height)}
+    return Sighting("", 1, NO_CAMERA, 0, 0, True, False, (shot,), embedder([crop]), **facts)  # type: ignore[arg-type]
+
+
+def _from_clip(name: str, content: bytes, detector: Callable[[], Detector], embedder: Embedder) -> Sighting:
+    found, view = [], View()
+    try:
+        # With no protocol allowed, a playlist cannot lead to this machine's files.
+        with av.open(io.BytesIO(content), "r", options={"protocol_whitelist": "none"}) as container:
+            step = frame_seconds(video_stream(container))
+            options = CameraOptions(NO_CAMERA, "clip", timed=False, still_people=True)
+            stages = CameraStages(options, detector(), embedder)
+            for index, decoded in enumerate(islice(decode(container, Counter()), _MOST_CLIP_FRAMES)):
+                if index * step > MAX_CLIP_SECONDS:
+                    raise InputError(
+                        f"{name} is longer than {MAX_CLIP_SECONDS} s. Cut out the person's walk."
+                    )
+                found += stages.process(decoded.as_frame(index + 1, index * step, view)).sightings
+    except (av.FFmpegError, SourceError, OSError):
+        raise InputError(f"{name} is neither a photo nor a clip that can be read.") from None
+    tracks = [each for each in found + stages.finish().sightings if each.final]
+    sizes = [areas(np.array(each.shots[each.best].box)) * (each.end - each.start + step) for each in tracks]
+    return tracks[_subject(name, sizes)]
+
+
+def _subject(name: str, sizes: Sequence[float]) -> int:
+    if not len(sizes):
+        raise InputError(f"Nobody was found in {name}. It should show one whole person.")
+    largest, *others = sorted(sizes, reverse=True)
+    if others and largest < _DOMINANCE * others[0]:
+        raise InputError(f"{name} shows {len(sizes)} people. Crop it to the one that you mean.")
+    return int(np.argmax(sizes))
