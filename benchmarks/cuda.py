@@ -6,6 +6,7 @@ python -m benchmarks.cuda --data DIR --models DIR
 import time
 
 from benchmarks import footage
+from benchmarks.peer import TRACKING
 
 
 def peer_rate(video, models):
@@ -13,10 +14,7 @@ def peer_rate(video, models):
     import ultralytics
 
     model = ultralytics.YOLO(models / "yolo11n-seg.pt")
-    options = {
-        "classes": [0],
-        "verbose": False,
-        "tracker": "bytetrack.yaml",
+    options = TRACKING | {
         "stream": True,
         "device": 0,
         "half": True,

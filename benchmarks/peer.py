@@ -5,6 +5,7 @@ import os
 import time
 
 EXPORT = "yolo11n-seg_int8_openvino_model"
+TRACKING = {"classes": [0], "verbose": False, "tracker": "bytetrack.yaml"}
 
 
 def _track(core, videos, models, ready, results):
@@ -15,7 +16,7 @@ def _track(core, videos, models, ready, results):
     import ultralytics
 
     model = ultralytics.YOLO(models / EXPORT, task="segment")
-    options = {"classes": [0], "verbose": False, "tracker": "bytetrack.yaml", "stream": True}
+    options = TRACKING | {"stream": True}
     for _ in zip(range(10), model.track(videos[0], **options), strict=False):
         pass
     ready.wait()

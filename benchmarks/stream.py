@@ -25,7 +25,7 @@ PAUSE_SECONDS = 20
 DISTRACTORS = "0000"
 
 
-def tracks(samples, vectors):
+def tracks(samples, vectors, pause=PAUSE_SECONDS):
     """Sightings in the order in which they end. An id starts with the true person."""
     seen = defaultdict(list)
     for sample, vector in zip(samples, vectors, strict=True):
@@ -36,7 +36,7 @@ def tracks(samples, vectors):
         times, rows = (
             np.array(column) for column in zip(*sorted(images, key=lambda image: image[0]), strict=True)
         )
-        for run in np.split(np.arange(len(times)), 1 + np.flatnonzero(np.diff(times) > PAUSE_SECONDS)):
+        for run in np.split(np.arange(len(times)), 1 + np.flatnonzero(np.diff(times) > pause)):
             kept = run[:: -(-len(run) // MOST_SHOTS)]
             shots = tuple(Shot(time, 1, (0, 0, 64, 128), 1.0) for time in times[kept])
             span = times[run[0]], times[run[-1]]

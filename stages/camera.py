@@ -27,6 +27,8 @@ _WALKING_SPEED = 0.1
 _CONFUSING_OVERLAP = 0.3
 _CONFUSING_GAP_SECONDS = 0.5
 _SWAP_MARGIN = 0.03
+# One crop is less like its own track than the threshold, which is for whole tracks, would have it.
+_ONE_CROP = 0.75
 
 
 @dataclass
@@ -226,7 +228,7 @@ class CameraStages:
         best_rival = max(
             (vector @ rival.appearance - _SWAP_MARGIN for rival in rivals if rival.crops), default=-1
         )
-        return bool(vector @ buffer.appearance < max(best_rival, self._embedder.threshold))
+        return bool(vector @ buffer.appearance < max(best_rival, _ONE_CROP * self._embedder.threshold))
 
     def _new_id(self) -> str:
         self._ids += 1

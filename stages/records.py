@@ -5,10 +5,12 @@ from functools import cached_property
 
 import numpy as np
 
+from stages.boxes import sizes
 from stages.gait import Gait
 from stages.vectors import unit
 
 Box = tuple[float, float, float, float]
+_USUAL_SHAPE = 2.6
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,7 @@ class Sighting:
         vectors, pictures: the raw appearance vector and the JPEG of each shot.
         alongside: sightings seen in the same frame, which are therefore other people.
         frame_size: the width and height of the uncropped frame.
+        ends: its first and its last box.
     """
 
     id: str
@@ -46,16 +49,20 @@ class Sighting:
     gait: Gait | None = None
     alongside: frozenset[str] = frozenset()
     frame_size: tuple[int, int] = (0, 0)
+    ends: tuple[Box, ...] = ()
 
     @cached_property
     def appearance(self) -> np.ndarray:
         """Temporal pooling: the mean of the shots' vectors by quality, at unit length."""
         return unit(np.array([shot.quality for shot in self.shots], np.float32) @ self.vectors)
 
-    @property
+    @cached_property
     def best(self) -> int:
         """The index of the shot to show: a clean one that is typical of the track."""
         merits = self.vectors @ self.appearance + [shot.quality for shot in self.shots]
+        # A box of unusual proportions holds part of a person, or more than one.
+        width, height = sizes(np.array([shot.box for shot in self.shots])).T
+        merits -= 0.3 * np.abs(np.log(_USUAL_SHAPE * width / height))
         # The first is taken as the person comes into view, often not yet wholly.
         merits[0] -= 0.05
         return int(np.argmax(merits))

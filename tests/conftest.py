@@ -1,9 +1,12 @@
 import os
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 
-from tests.support.painted import EAST, WEST, film
+from pipeline.desk.desk import Desk
+from tests.support.painted import EAST, WEST, film, painted_site
+from tests.support.runs import replay
 from tests.support.servers import RedisServer, RtspServer
 
 
@@ -35,6 +38,14 @@ def cameras(tmp_path_factory):
     return {
         name: {"source": str(film(folder / f"{name}.mp4", walkers, 9))} for name, walkers in scenes.items()
     }
+
+
+@pytest.fixture
+def desk(tmp_path, cameras):
+    """Over a finished replay of `cameras`."""
+    replay(tmp_path, cameras)
+    with closing(Desk(tmp_path / "out", painted_site(tmp_path / "cams.yaml"))) as opened:
+        yield opened
 
 
 @pytest.fixture(scope="session")

@@ -8,6 +8,7 @@ import logging
 from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from functools import partial
 
 from pipeline.cluster.wire import Notice, stream_of
 from pipeline.gallery.gallery import patiently
@@ -24,7 +25,6 @@ _AT_ONCE = 64
 class Inbox:
     def __init__(self, site: Site, plan: Plan) -> None:
         self._site, self._stop, self._store = site, plan.stop, RedisStore(str(plan.gallery))
-        self._last: list[Notice] = []
         self._foreign: set[str] = set()
 
     def waiting(self, seconds: float) -> Iterator[Message]:
@@ -76,15 +76,15 @@ class Inbox:
             self._foreign.add(notice.camera)
             message = replace(message, sightings=[])
         yield message
-        if notice.facts["last"] and not self._site.settings.live:
-            # A standby needs it too, until the replay's files are written.
-            self._last.append(notice)
-        else:
+        # A standby needs a recording's last message too, until the replay's files are written.
+        if self._site.settings.live or not notice.facts["last"]:
             patiently(lambda: notice.acknowledge(self._store), self._stop)
 
     def clear(self) -> None:
-        for notice in self._last:
-            notice.acknowledge(self._store)
+        """Ends a replay. A worker that was restarted may have sent its last messages twice."""
+        while notices := self._read(dict.fromkeys(self._site.settings.cameras, b"0"), 0.01):
+            for notice in notices:
+                patiently(partial(notice.acknowledge, self._store), self._stop)
 
     def close(self) -> None:
         self._store.close()

@@ -50,7 +50,7 @@ def figures(checked: Checked, false_match_rate: float) -> View:
         "before": side(checked.before),
         "after": side(after),
         "better": checked.better,
-        "deviations": round(calibration.deviations, 2),
+        "deviations": round(after.bar(false_match_rate), 2),
         "theta": calibration.theta,
         "travel": [
             {"from": a, "to": b, "seconds": seconds} for (a, b), seconds in calibration.travel.items()

@@ -11,7 +11,7 @@ from pipeline.gallery.tables import FEATURES, PICTURES, SIGHTINGS
 from stages.gait import DEFAULT_METHOD, Gait
 from stages.records import Shot, Sighting
 
-_PLAIN = "id", "revision", "camera", "start", "end", "final", "timed", "frame_size"
+_PLAIN = "id", "revision", "camera", "start", "end", "final", "timed", "frame_size", "ends"
 
 
 def as_json(value: object) -> bytes:
@@ -51,9 +51,8 @@ def read_sighting(facts: dict[str, Any], features: bytes, pictures: bytes | None
     # Walks described by another method cannot be compared with today's.
     if (walk := facts.get("gait")) and walk["method"] == DEFAULT_METHOD.fingerprint:
         gait = Gait(arrays["gait"], arrays["energy"], walk["view"], walk["quality"], walk["cycles"])
-    plain: dict[str, Any] = {name: facts[name] for name in _PLAIN} | {
-        "frame_size": tuple(facts["frame_size"])
-    }
+    plain: dict[str, Any] = {name: facts[name] for name in _PLAIN}
+    plain |= {"frame_size": tuple(facts["frame_size"]), "ends": tuple(map(tuple, facts["ends"]))}
     return Sighting(
         **plain,
         shots=tuple(Shot(**shot | {"box": tuple(shot["box"])}) for shot in facts["shots"]),

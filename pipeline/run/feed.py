@@ -46,6 +46,10 @@ class Feed:
     def behind(self) -> bool:
         return bool(self._cursor < self._gallery.head["events"])
 
+    def skip_published(self) -> None:
+        """Passes over what another matcher has published meanwhile."""
+        self._cursor = max(self._cursor, self._gallery.cursor(_READER) or 0)
+
     def catch_up(self) -> None:
         if not self.behind or time.monotonic() < self._failed_at + _RETRY_SECONDS:
             return

@@ -47,6 +47,7 @@ class Matching:
             )
         self._store = stack.enter_context(closing(open_store(plan.gallery or plan.out / REPLAY_GALLERY)))
         check_model(read_head(self._store), site.embedder.fingerprint)
+        self._replays_before = self._finished_replays()
         site.calibration()
         sending = self._live or plan.send_alerts
         self.gallery = Gallery(self._store, self._patience, sending)
@@ -71,7 +72,7 @@ class Matching:
     def _lead(self, standby: bool) -> None:
         if not standby:
             return take_lease(self._store)
-        replays, told = (read_head(self._store) or {}).get("replays", 0), False
+        told = False
         while not patiently(self._store.try_lease, self._patience):
             if not told:
                 log.info("Another matcher holds the lease. Standing by.")
@@ -79,9 +80,17 @@ class Matching:
             self._monitor.beat("standby")
             if self._plan.stop.wait(0.25):
                 raise Stopped
-        if not self._live and (read_head(self._store) or {}).get("replays", 0) != replays:
+        if not self._live and self._finished_replays() != self._replays_before:
             log.info("The other matcher has finished the replay.")
             raise Stopped
+
+    def _finished_replays(self) -> int:
+        return int((read_head(self._store) or {}).get("replays", 0))
+
+    def end_shared_replay(self) -> None:
+        """Tells a standby that there is nothing left for it."""
+        self.gallery.head["replays"] = self._replays_before + 1
+        self.gallery.write({})
 
     def record_settings(self) -> None:
         site, own = self._site, self._plan.gallery is None
@@ -105,6 +114,7 @@ class Matching:
                 log.warning("%s", error)
                 self._lead(standby=True)
                 self.record_settings()
+                self._feed.skip_published()
 
     def take(self, message: Message) -> None:
         self._as_leader(lambda: self._take(message))
@@ -127,6 +137,8 @@ class Matching:
 
     def _chores(self) -> None:
         gallery = self.gallery
+        # This fails if another matcher has taken over.
+        self._store.write({})
         serve_requests(gallery)
         if self._is_due("expiry", min(_EXPIRY_SECONDS, gallery.retention)):
             self._unscrubbed |= expire(gallery)

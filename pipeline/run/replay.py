@@ -59,9 +59,7 @@ def run_replay(site: Site, plan: Plan) -> bool:
         summaries = {name: _summary(name, each) for name, each in played.items()}
         whole = conclude(site, sink, summaries, began, mode="replay", interrupted=stopped)
         if isinstance(sink, Matching) and plan.role == "matcher" and not plan.stop.is_set():
-            # This tells a standby that there is nothing left for it.
-            sink.gallery.head["replays"] = sink.gallery.head.get("replays", 0) + 1
-            sink.gallery.write({})
+            sink.end_shared_replay()
             inbox.clear()
         if stopped:
             log.warning(

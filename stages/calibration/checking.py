@@ -6,17 +6,18 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from stages.calibration.examples import Examples
-from stages.calibration.fitting import fit
+from stages.calibration.fitting import confident_pairs, fit
 from stages.calibration.habits import fit_theta, usual_travel
 from stages.calibration.record import Calibration
 from stages.errors import ReidError
+from stages.matching.matcher import crowd_allowance
 from stages.matching.site_space import SiteSpace
 from stages.metric.pairs import check_finite
 
 FEWEST_PEOPLE, FEWEST_STRANGER_PAIRS = 30, 100
 _FOLDS = 3
 _FEWEST_HANDOFFS = 20
-_LEAST_GAIN = 1.02
+_LEAST_GAIN = 0.05
 # As many as the matcher learns its space from.
 _RECENT = 300
 _MODEL_FALSE_MATCH_RATE = 0.01
@@ -47,9 +48,12 @@ class PairScores:
 
     @property
     def separation(self) -> float:
-        """How far the harder half of true pairs stands above strangers. A few hand-offs do not count."""
-        kinds = [self.tracks, self.handoffs] if len(self.handoffs) >= _FEWEST_HANDOFFS else [self.tracks]
-        return float(np.mean([np.sort(self.deviations(kind))[: len(kind) // 2 + 1].mean() for kind in kinds]))
+        """How far the harder half of true pairs stands above strangers, in deviations.
+
+        The halves of one track share a camera's look, so they decide only where hand-offs are few.
+        """
+        pairs = self.handoffs if len(self.handoffs) >= _FEWEST_HANDOFFS else self.tracks
+        return float(np.sort(self.deviations(pairs))[: len(pairs) // 2 + 1].mean())
 
 
 @dataclass(frozen=True)
@@ -60,25 +64,31 @@ class Checked:
 
     @property
     def better(self) -> bool:
-        return self.after.separation > _LEAST_GAIN * max(self.before.separation, 0)
+        return self.after.separation > self.before.separation + _LEAST_GAIN
 
 
 def calibrate(
     examples: Examples, model: str, false_match_rate: float = 0.01, kinds: Sequence[str] = ("xqda", "kxqda")
 ) -> Checked:
-    """Fits the kind of metric that does best on held-out people. "Before" is without any calibration."""
+    """Fits the kind of metric that gains most on held-out people. "Before" is without any calibration.
+
+    The rate is of pairs of strangers, in a gallery of FEWEST_PEOPLE. The matcher tightens it in a larger one.
+    """
     folds = _folds(examples, false_match_rate)
-    after = {kind: _held_out(examples, folds, model, kind) for kind in kinds}
-    kind = max(after, key=lambda each: after[each].separation)
-    fitted = fit(examples, model, kind)
+    plain = [_look_at(examples, fold, model, None) for fold in folds]
+    compared = {
+        kind: _compare(plain, [_look_at(examples, fold, model, kind) for fold in folds]) for kind in kinds
+    }
+    kind = max(compared, key=lambda each: compared[each][1].separation - compared[each][0].separation)
+    (before, after), fitted = compared[kind], fit(examples, model, kind)
     calibration = replace(
         fitted,
-        threshold=float(np.quantile(after[kind].unplaced, 1 - _MODEL_FALSE_MATCH_RATE)),
-        deviations=after[kind].bar(false_match_rate),
+        threshold=float(np.quantile(after.unplaced, 1 - _MODEL_FALSE_MATCH_RATE)),
+        deviations=after.bar(false_match_rate) - crowd_allowance(FEWEST_PEOPLE),
         theta=fit_theta(examples, fitted.place(examples.means, examples.cameras)),
         travel=usual_travel(examples),
     )
-    return Checked(calibration, _held_out(examples, folds, model, None), after[kind])
+    return Checked(calibration, before, after)
 
 
 def _folds(examples: Examples, false_match_rate: float) -> list[np.ndarray]:
@@ -99,25 +109,45 @@ def _folds(examples: Examples, false_match_rate: float) -> list[np.ndarray]:
     return folds
 
 
-def _held_out(examples: Examples, folds: list[np.ndarray], model: str, kind: str | None) -> PairScores:
-    parts = []
-    for fold in folds:
-        known, held = examples.take(~fold), examples.take(fold)
-        look = fit(known, model, kind).place if kind else lambda vectors, _: vectors
-        # The matcher's space is learned from the latest tracks, among which are those being matched.
-        recent = held.take(np.arange(len(held)) >= len(held) - _RECENT)
-        space = SiteSpace(look(recent.means, recent.cameras), recent.people, recent.cameras)
-        *halves, cameras = held.halves()
-        early, late = (space.place(look(half, cameras), cameras) for half in halves)
-        unplaced = look(held.means, held.cameras)
-        cosines = (placed := space.place(unplaced, held.cameras)) @ placed.T
-        strangers = held.strangers
-        parts.append(
+@dataclass(frozen=True)
+class _Seen:
+    """Held-out tracks under one calibration: all cosines, and those between each track's halves."""
+
+    held: Examples
+    cosines: np.ndarray
+    unplaced: np.ndarray
+    halves: np.ndarray
+
+
+def _look_at(examples: Examples, fold: np.ndarray, model: str, kind: str | None) -> _Seen:
+    held = examples.take(fold)
+    look = fit(examples.take(~fold), model, kind).place if kind else lambda vectors, _: vectors
+    unplaced = look(held.means, held.cameras)
+    # The matcher's space is learned from the latest tracks, among which are those being matched.
+    space = SiteSpace(unplaced[-_RECENT:], held.people[-_RECENT:], held.cameras[-_RECENT:])
+    *halves, cameras = held.halves()
+    early, late = (space.place(look(half, cameras), cameras) for half in halves)
+    placed = space.place(unplaced, held.cameras)
+    return _Seen(held, placed @ placed.T, unplaced @ unplaced.T, np.vecdot(early, late))
+
+
+def _compare(before: list[_Seen], after: list[_Seen]) -> tuple[PairScores, PairScores]:
+    """Each side flatters the hand-offs that it finds, so both are scored on those that either finds."""
+    handoffs = [
+        old.held.confirmed | confident_pairs(old.cosines, old.held) | confident_pairs(new.cosines, new.held)
+        for old, new in zip(before, after, strict=True)
+    ]
+
+    def scores(folds: list[_Seen]) -> PairScores:
+        parts = [
             (
-                cosines[strangers],
-                np.vecdot(early, late),
-                cosines[held.matched],
-                (unplaced @ unplaced.T)[strangers],
+                each.cosines[each.held.strangers],
+                each.halves,
+                each.cosines[pairs],
+                each.unplaced[each.held.strangers],
             )
-        )
-    return PairScores(*map(np.concatenate, zip(*parts, strict=True)))
+            for each, pairs in zip(folds, handoffs, strict=True)
+        ]
+        return PairScores(*map(np.concatenate, zip(*parts, strict=True)))
+
+    return scores(before), scores(after)

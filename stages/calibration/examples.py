@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from stages.matching.entry import Entry
-from stages.matching.scoring import seen_together
 from stages.vectors import unit
 
 # An operator's word on two sightings: their ids, and whether they are one person.
@@ -19,7 +18,7 @@ class Examples:
 
     Attributes:
         shots: each track's vectors, in the order of time.
-        strangers: people once seen together by one camera, or told apart by an operator.
+        strangers: tracks seen at once by one camera, or told apart by an operator.
         confirmed: hand-offs that an operator confirmed.
         matched: those, and the hand-offs that stand unchallenged.
     """
@@ -47,7 +46,13 @@ class Examples:
         confirmed, rejected = (
             marked((a, b) for a, b, same in verdicts if same == kind) for kind in (True, False)
         )
-        strangers = np.triu(seen_together(entries)[0], 1) | rejected
+        together = (
+            (entry.id, other)
+            for entry in entries
+            for other in entry.alongside
+            if other in place and entry.seen_with(entries[place[other]])
+        )
+        strangers = marked(together) | rejected
         matched = (marked((entry.id, entry.came_from) for entry in entries) | confirmed) & ~rejected
         return cls(list(entries), list(shots), strangers, confirmed, matched)
 

@@ -21,7 +21,7 @@ _BEYOND_TRACKS, _ACROSS_CAMERAS, _HALF_TRUSTED_PAIRS = 0.3, 4.0, 100
 _LINKING_ROUNDS = 2
 _STRANGER_QUANTILE = 0.995
 # The kernel's centres are means of several people, so that a calibration holds nobody's vector.
-_MOST_CENTRES, _PEOPLE_IN_A_CENTRE = 512, 3
+_MOST_CENTRES, _PEOPLE_IN_A_CENTRE = 768, 3
 
 
 def fit(examples: Examples, model: str, kind: str) -> Calibration:
@@ -29,18 +29,23 @@ def fit(examples: Examples, model: str, kind: str) -> Calibration:
     centres, lengths = _centres(examples), np.array([len(shots) for shots in examples.shots])
     cameras = np.repeat(examples.cameras, lengths).tolist()
     shots, starts = centred(np.concatenate(examples.shots), cameras, centres), np.cumsum(lengths) - lengths
-    support, width = None, 0.0
+    support, width, basis = None, 0.0, np.eye(shots.shape[1], dtype=np.float32)
     if kind == "kxqda":
         support = _kernel_centres(np.add.reduceat(shots, starts) / lengths[:, None], examples.people)
         distances = squared_distances(shots, support)
         width = float(distances.mean())
         shots = np.exp(distances / -width)
+        # Nyström's basis, in which one ridge suits the kernel's space as it does the plain one.
+        powers, directions = np.linalg.eigh(np.exp(squared_distances(support, support) / -width))
+        kept = powers > 1e-6 * powers[-1]
+        basis = directions[:, kept] / np.sqrt(powers[kept])
     mean = shots.mean(axis=0)
-    tracks = np.add.reduceat(shots - mean, starts) / lengths[:, None]
+    shots = (shots - mean) @ basis
+    tracks = np.add.reduceat(shots, starts) / lengths[:, None]
     # Scaled so that their covariance is that of the differences between two frames.
     scales = np.repeat(np.sqrt(2 * lengths / np.maximum(lengths - 1, 1)), lengths)[:, None]
-    changes = ((shots - mean - np.repeat(tracks, lengths, axis=0)) * scales)[np.repeat(lengths > 1, lengths)]
-    within, different = _covariance(changes), 2 * _covariance(shots - mean)
+    changes = ((shots - np.repeat(tracks, lengths, axis=0)) * scales)[np.repeat(lengths > 1, lengths)]
+    within, different = _covariance(changes), 2 * _covariance(shots)
     ridge = _REGULARISATION * np.trace(within) / len(within) + 1e-9
 
     def projection(links: np.ndarray) -> np.ndarray:
@@ -52,8 +57,9 @@ def fit(examples: Examples, model: str, kind: str) -> Calibration:
 
     links = examples.confirmed
     for _ in range(_LINKING_ROUNDS):
-        links = examples.confirmed | _mutual_matches(unit(tracks @ projection(links)), examples)
-    metric = Metric(mean.astype(np.float32), projection(links).astype(np.float32), support, width)
+        placed = unit(tracks @ projection(links)).astype(np.float32)
+        links = examples.confirmed | confident_pairs(placed @ placed.T, examples)
+    metric = Metric(mean.astype(np.float32), (basis @ projection(links)).astype(np.float32), support, width)
     return Calibration(model, centres, metric)
 
 
@@ -75,7 +81,7 @@ def _centres(examples: Examples) -> dict[str, np.ndarray]:
 
 
 def _kernel_centres(tracks: np.ndarray, people: list[int | str]) -> np.ndarray:
-    count = min(_MOST_CENTRES, len(set(people)) // _PEOPLE_IN_A_CENTRE)
+    count = min(_MOST_CENTRES, len(people))
     seeds, centres = np.random.default_rng(0).choice(tracks, count, replace=False), []
     for order in np.argsort(squared_distances(seeds, tracks), axis=1):
         nearest: dict[int | str, int] = {}
@@ -87,13 +93,12 @@ def _kernel_centres(tracks: np.ndarray, people: list[int | str]) -> np.ndarray:
     return np.array(centres, np.float32)
 
 
-def _mutual_matches(tracks: np.ndarray, examples: Examples) -> np.ndarray:
+def confident_pairs(cosines: np.ndarray, examples: Examples) -> np.ndarray:
     """Confident hand-offs: tracks that are each other's best on the other's camera, far above strangers."""
-    cosines = (tracks @ tracks.T).astype(np.float32)
     cameras, best = np.array(examples.cameras), np.zeros(cosines.shape, bool)
     for camera in set(examples.cameras):
         columns = np.flatnonzero(cameras == camera)
-        best[np.arange(len(tracks)), columns[cosines[:, columns].argmax(axis=1)]] = True
+        best[np.arange(len(best)), columns[cosines[:, columns].argmax(axis=1)]] = True
     unlike = cosines[examples.strangers] if examples.strangers.any() else cosines
     return np.triu(
         best & best.T & (cosines > np.quantile(unlike, _STRANGER_QUANTILE)) & ~examples.strangers, 1

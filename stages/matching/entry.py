@@ -1,16 +1,19 @@
 """What the matcher keeps of a sighting."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from stages.records import Shot, Sighting
+from stages.boxes import centres, sizes
+from stages.records import Box, Shot, Sighting
 
 # The summed quality of shots from which a sighting may be matched: two clean ones.
 SOLID_WEIGHT = 1.7
 # A track that was cut in two ends where its second part starts, give or take this.
 _OVERLAP_SECONDS = 0.25
+_GAP_SECONDS = 2.5
 # The camera of a photo or clip that an operator gave.
 NO_CAMERA = ""
 # What is decided about a sighting, and carries over to its next revision.
@@ -50,6 +53,7 @@ class Entry:
     appearance: np.ndarray
     walk: Walk | None
     frame_size: tuple[int, int]
+    ends: tuple[Box, ...]
     identity: int | None = None
     came_from: str | None = None
     pinned: bool = False
@@ -74,6 +78,7 @@ class Entry:
             sighting.appearance,
             Walk(gait.vector, gait.view, gait.quality) if gait else None,
             sighting.frame_size,
+            sighting.ends,
         )
 
     @property
@@ -88,6 +93,17 @@ class Entry:
         return not any(
             a.final and a.end < b.start + _OVERLAP_SECONDS for a, b in ((self, other), (other, self))
         )
+
+    def continues(self, other: "Entry") -> bool:
+        """Whether it began where and when the other broke off, as it does behind an obstacle."""
+        gap = self.start - other.end
+        if self.camera != other.camera or not (
+            self.ends and other.ends and -_OVERLAP_SECONDS < gap < _GAP_SECONDS
+        ):
+            return False
+        boxes = np.array([self.ends[0], other.ends[1]])
+        # Nobody covers much more than their own height in a second.
+        return bool(math.dist(*centres(boxes)) < (0.5 + gap) * sizes(boxes)[:, 1].max())
 
     def told_apart(self, other: "Entry") -> bool:
         return other.id in self.apart or self.id in other.apart

@@ -13,11 +13,13 @@ from stages.matching.routes import Routes, travel_seconds
 from stages.matching.scoring import Evidence, Scorer
 from stages.records import Sighting
 
-# In deviations above strangers. The best of many strangers' scores rises with the logarithm of their number.
-_MATCH, _GROWTH, _SMALL_GALLERY = 2.2, 0.7, 10
+# In deviations above strangers.
+_MATCH = 2.35
+_GROWTH, _MOST_GROWTH, _SMALL_GALLERY = 1.3, 4.5, 10
 _MARGIN = 0.8
 _HYSTERESIS = 0.6
-_LATE_PENALTY = 1.0
+_CONTINUING, _SHARED_VIEW, _UNUSUAL_TIME = 1.2, 0.5, 1.0
+_RECENT_RIVALS, _WATCHED_RIVALS = 20, 60
 # Gait alone is weak, so it needs more, and is asked only once clothes may have changed.
 _LEAD_PENALTY, _LEAD_SECONDS = 1.5, 6 * 3600
 # The summed quality of shots from which an unmatched sighting counts as someone new.
@@ -85,7 +87,7 @@ class Matcher:
     def needed(self) -> float:
         """The deviations above strangers that make a match."""
         least = self.scorer.calibration.deviations if self.scorer.calibration else _MATCH
-        return least + _GROWTH * math.log(max(1, self.people / _SMALL_GALLERY))
+        return least + crowd_allowance(self.people)
 
     def new_identity(self) -> int:
         self.next_identity += 1
@@ -164,12 +166,23 @@ class Matcher:
             others = self.roster.latest(identity, but=entry)
             rivals = [other for other in others if self._impossible(entry, other)]
             if rest := [other for other in others if other not in rivals]:
-                source, evidence = arrived_from(entry, rest), self.scorer.compare(entry, rest)
-                late = source is not None and self._routes.unusual(source, entry)
-                candidates.append(
-                    _Candidate(identity, evidence.deviations - _LATE_PENALTY * late, evidence, rest, rivals)
-                )
+                evidence = self.scorer.compare(entry, rest)
+                deviations = evidence.deviations + self._circumstances(entry, rest)
+                candidates.append(_Candidate(identity, deviations, evidence, rest, rivals))
         return sorted(candidates, key=lambda candidate: -candidate.deviations)
+
+    def _circumstances(self, entry: Entry, person: Sequence[Entry]) -> float:
+        """What time and place add to the evidence, in deviations."""
+        source = arrived_from(entry, person)
+        # Someone who was here a moment ago has few rivals, however large the gallery.
+        since = _RECENT_RIVALS + min(abs(entry.serial - other.serial) for other in person)
+        since = min(since, _WATCHED_RIVALS) if person[0].identity in self.watched else since
+        return (
+            max(0, crowd_allowance(self.people) - crowd_allowance(since))
+            + _CONTINUING * any(entry.continues(other) or other.continues(entry) for other in person)
+            + _SHARED_VIEW * any(self._routes.in_shared_view(entry, other) for other in person)
+            - _UNUSUAL_TIME * bool(source and self._routes.unusual(source, entry))
+        )
 
     def _outbids(self, candidate: _Candidate) -> bool:
         """Of people who arrive together, the better match gets the identity, whoever asked first."""
@@ -271,6 +284,11 @@ class Matcher:
                     outcome.handoffs.append(Handoff(source, entry, self.scorer.compare(entry, others)))
             if entry.came_from != announced and entry not in outcome.changed:
                 outcome.changed.append(entry)
+
+
+def crowd_allowance(people: int) -> float:
+    """The best of many strangers' scores rises with the logarithm of their number, until cosines near 1."""
+    return _MOST_GROWTH * math.tanh(_GROWTH * math.log(max(1, people / _SMALL_GALLERY)) / _MOST_GROWTH)
 
 
 def _enrolled_first(entry: Entry) -> tuple[bool, int]:

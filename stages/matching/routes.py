@@ -16,6 +16,8 @@ class Link(Protocol):
     def min_seconds(self) -> float: ...
     @property
     def max_seconds(self) -> float: ...
+    @property
+    def overlap(self) -> bool: ...
 
 
 class Routes:
@@ -42,6 +44,10 @@ class Routes:
     def too_quick(self, first: Entry, second: Entry) -> bool:
         least = self.least_seconds(first.camera, second.camera) if first.timed and second.timed else 0
         return least > 0 and travel_seconds(first, second) < least
+
+    def in_shared_view(self, first: Entry, second: Entry) -> bool:
+        link = self._links[first.camera].get(second.camera) if first.timed and second.timed else None
+        return bool(link and link.overlap) and travel_seconds(first, second) <= 0
 
     def unusual(self, source: Entry, arrival: Entry) -> bool:
         """Possible, but slower than the link says or, without one, unlike the journeys seen so far."""

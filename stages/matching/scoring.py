@@ -22,8 +22,8 @@ _ASSUMED_PAIRS = 10
 _GAIT_SPREAD = 0.16
 _FEWEST_WALKERS = 4
 _FULL_WEIGHT = 5.0
-# The deviations at the model's own threshold, and for identical vectors.
-_AT_THRESHOLD, _AT_IDENTICAL = 2.33, 12.0
+# The most deviations at the model's own threshold, and for identical vectors.
+_AT_THRESHOLD, _AT_IDENTICAL = 3.0, 12.0
 
 
 @dataclass(frozen=True)
@@ -67,11 +67,11 @@ class Scorer:
         self._usual_walk = np.mean(list(walks.values()), axis=0) if len(walks) >= _FEWEST_WALKERS else None
 
         self._mean, self._spread, self.strangers_look_alike = 0.0, _USUAL_SPREAD, False
-        strangers, pairs = seen_together(solid)
+        strangers, pairs = _strangers(solid)
         if pairs:
             vectors, trust = self._vectors(solid)[1], pairs / (pairs + _ASSUMED_PAIRS)
             cosines = (vectors @ vectors.T)[strangers]
-            self._mean = max(0.0, float(cosines.mean()))
+            self._mean = trust * max(0.0, float(cosines.mean()))
             variance = trust * np.mean((cosines - self._mean) ** 2) + (1 - trust) * _USUAL_SPREAD**2
             self._spread = float(np.sqrt(variance))
             self.strangers_look_alike = trust > 0.5 and np.median((raw @ raw.T)[strangers]) > self._threshold
@@ -124,7 +124,7 @@ class Scorer:
         )
 
 
-def seen_together(solid: Sequence[Entry]) -> tuple[np.ndarray, int]:
+def _strangers(solid: Sequence[Entry]) -> tuple[np.ndarray, int]:
     """Which pairs of sightings are of people once seen together, and how many pairs of people that is."""
     numbers: dict[int | str, int] = {}
     person = {entry.id: numbers.setdefault(entry.person, len(numbers)) for entry in solid}

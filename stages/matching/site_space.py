@@ -14,7 +14,7 @@ from stages.vectors import unit
 # With this many people beyond the first, half of their mean counts as the site's or the camera's own look.
 _SITE_PEOPLE, _CAMERA_PEOPLE = 4.0, 3.0
 # A direction's power is halved when its share of the variance is the first plus the second over the people.
-_SHRINK_FLOOR, _SHRINK_PEOPLE = 0.01, 0.6
+_SHRINK_FLOOR, _SHRINK_PEOPLE = 0.03, 0.6
 
 
 class SiteSpace:

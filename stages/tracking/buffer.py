@@ -8,7 +8,7 @@ import numpy as np
 
 from stages.boxes import centres, sizes
 from stages.files import encode_jpeg
-from stages.records import Shot, Sighting, Trail
+from stages.records import Box, Shot, Sighting, Trail
 from stages.tracking.quality import CLEAN
 from stages.tracking.walk import WalkCollector
 from stages.vectors import unit
@@ -62,6 +62,7 @@ class TrackBuffer:
         self.confused_with: set[TrackBuffer] = set()
         self._trail = array("d")
         self._origin: np.ndarray | None = None
+        self._first_box: Box | None = None
         self._far_boxes = 0
         self._shot_at, self._shots_taken = time, 0
         self._reported: tuple[int, int] | None = None
@@ -78,6 +79,10 @@ class TrackBuffer:
     def observe(self, time: float, frame: int, box: np.ndarray, quality: float) -> None:
         """`box` is in the uncropped frame."""
         self.end, self.tallest = time, max(self.tallest, float(box[3] - box[1]))
+        self._last_box: Box = tuple(box.tolist())
+        self._first_box = self._first_box or self._last_box
+        if self.confused_at == time:
+            self._confused_box = self._last_box
         if self._keep_trail:
             self._trail.extend((time, frame, *box.tolist()))
         if not self.moved and quality >= _USABLE:
@@ -116,6 +121,11 @@ class TrackBuffer:
         """Ends this track at `time`, and gives what came after as a new one."""
         rest = TrackBuffer(sighting_id, self._scene, time, self._keep_trail)
         rest.end, rest.moved, rest.tallest = self.end, self.moved, self.tallest
+        rest._first_box, rest._last_box, self._last_box = (
+            self._confused_box,
+            self._last_box,
+            self._confused_box,
+        )
         cut = 6 * int(np.searchsorted(self._trail[::6], time))
         self._trail, rest._trail, self.end = self._trail[:cut], self._trail[cut:], time
         return rest
@@ -142,6 +152,7 @@ class TrackBuffer:
             self.walk.gait,
             frozenset(self.alongside),
             self._scene.frame_size,
+            (self._first_box or self._last_box, self._last_box),
         )
 
     def trail(self) -> Trail:

@@ -75,6 +75,15 @@ def test_retention(load, text, seconds):
     assert load(f"{CLEAN}gallery: {{retention: {text}}}").gallery.retention == seconds
 
 
+def test_times_follow_the_zone_of_the_camera_or_else_the_site(load):
+    camera = "{source: a.mp4, start_time: 2026-03-01 09:00, clock_offset: -2m"
+    cameras = load(
+        f"timezone: Europe/Berlin\ncameras:\n  a: {camera}}}\n  b: {camera}, timezone: +09:00}}"
+    ).cameras
+    assert [camera.start_seconds for camera in cameras.values()] == [1772352000, 1772352000 - 8 * 3600]
+    assert cameras["a"].clock_offset == -120
+
+
 @pytest.mark.parametrize(
     ("content", "expected"),
     [
@@ -93,6 +102,14 @@ def test_retention(load, text, seconds):
         (CLEAN + "links:\n- between: [lobby, loby]", "line 6: links.between: .*Did you mean 'lobby'"),
         (CLEAN + "gallery: {retention: 7}", "line 5: gallery.retention: .*7d"),
         (CLEAN + "gallery: {retention: 7ms}", "line 5: gallery.retention: .*7d"),
+        (CLEAN + "timezone: Berlin", "line 5: timezone: .*Europe/Berlin"),
+        (CLEAN + "    start_time: 2026-10-25 02:30\ntimezone: Europe/Berlin", "ambiguous"),
+        (CLEAN + "    start_pattern: '%H%M'", "line 5: .*%Y%m%d"),
+        (CLEAN + "    clock_offset: soon", "line 5: .*-90s"),
+        (CLEAN + "alerts:\n- url: https://h/a", "line 6: .*needs a secret"),
+        (CLEAN + "alerts:\n- {url: 'mqtt://h', cameras: loby}", "line 6: .*Did you mean 'lobby'"),
+        (CLEAN + "alerts:\n- {url: 'mqtt://h', zones: door}", "line 6: .*no zone 'door'"),
+        (CLEAN + "alerts:\n- {url: 'mqtt://h', hours: nights}", "line 6: .*22:00-06:00"),
         (CLEAN + "gait: {theta: .nan}", "line 5: gait.theta"),
         (CLEAN + "gait: yes", "line 5: gait: .*enabled, theta"),
         (CLEAN + "  dock: rtsp://h/a", "line 3: .*recordings and live cameras"),

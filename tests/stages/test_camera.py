@@ -131,3 +131,22 @@ def test_the_background_parts_legs_that_the_mask_fuses():
     for each in (mask, None):
         assert leg_pixels(background.silhouette(picture, box, each)) < 0.7 * leg_pixels(rough)
     assert background.silhouette(picture, box, None).sum() == pytest.approx(truth.sum(), rel=0.1)
+
+
+@pytest.mark.parametrize("change", ["infrared", "moved"])
+def test_the_background_is_learned_again_after_the_view_changes(change):
+    def outlines(changes):
+        ground = cv2.resize(np.random.default_rng(0).integers(90, 250, (20, 40), np.uint8), (400, 200))
+        stages, walker = (
+            CameraStages(CameraOptions("camera", "id"), PaintDetector(), PaintEmbedder()),
+            Walker(RED, BLUE, 2.2, speed=50),
+        )
+        for index in range(70):
+            after = index >= 20 or not changes
+            view = ground[:, 37:357] if after and change == "moved" else ground[:, :320]
+            picture = np.dstack([view // 2 if after and change == "infrared" else view] * 3)
+            walker.paint(picture, index / 10)
+            stages.process(Frame.from_array(index + 1, index / 10, picture))
+        return stages.finish().sightings[0].gait.vector
+
+    assert outlines(changes=True) @ outlines(changes=False) > 0.97

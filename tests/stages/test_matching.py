@@ -1,3 +1,4 @@
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
@@ -11,9 +12,11 @@ from stages.matching.scoring import Scorer
 from stages.vectors import unit
 from tests.support.sightings import person_vector, sighting
 
+DOUBT = 0.6
 
-def link(first, second, least=0, most=np.inf):
-    return SimpleNamespace(between=(first, second), min_seconds=least, max_seconds=most)
+
+def link(first, second, least=0, most=np.inf, overlap=False):
+    return SimpleNamespace(between=(first, second), min_seconds=least, max_seconds=most, overlap=overlap)
 
 
 def play(*sightings, links=()):
@@ -94,12 +97,41 @@ def test_the_same_walk_in_other_clothes_is_a_lead_on_another_day(walker, start, 
     assert not outcome.handoffs and matcher.people == 9
 
 
-def test_a_person_under_two_numbers_is_merged_by_a_sighting_that_shows_both_sides():
+@pytest.mark.parametrize(("lean", "merged"), [(0.6, (9, 10)), (1.0, None)])
+def test_two_numbers_are_merged_by_a_sighting_that_is_clearly_one_and_like_the_other(lean, merged):
     front, back = (unit(person_vector(20) + 1.2 * person_vector(side)) for side in (21, 22))
     matcher, _ = play(*crowd(), sighting("front", front, "west", 100), sighting("back", back, "west", 110))
     assert matcher.people == 10
-    outcome = matcher.observe(sighting("turning", unit(front + back), "west", 120))
-    assert outcome.merged == (9, 10) and matcher.identity_of("back") == matcher.identity_of("front")
+    outcome = matcher.observe(sighting("turning", unit(front + lean * back), "west", 120))
+    assert outcome.merged == merged and (matcher.identity_of("back") == 9) == bool(merged)
+
+
+def doubtful(key, camera, start, likeness, **facts):
+    """A sighting that is only somewhat like person 7's."""
+    return sighting(
+        key, unit(likeness * person_vector(7) + person_vector(30)), camera, start, noise=0.1, **facts
+    )
+
+
+@pytest.mark.parametrize(("left", "start", "joined"), [(60, 84, True), (290, 84, False), (60, 99, False)])
+def test_a_doubtful_track_joins_one_that_broke_off_just_there(left, start, joined):
+    before = replace(sighting("before", 7, "west", 80), ends=((0, 0, 30, 80), (40, 0, 70, 80)))
+    after = replace(doubtful("after", "west", start, DOUBT), ends=((left, 0, left + 30, 80),) * 2)
+    matcher, _ = play(*crowd(), before, after)
+    assert (matcher.identity_of("after") == matcher.identity_of("before")) == joined
+
+
+def test_time_and_place_move_the_score():
+    def score(start, *links):
+        matcher, _ = play(*crowd(), sighting("b", 7, "east", start), links=links)
+        return matcher._candidates(matcher.entries["b"])[0].deviations
+
+    assert (
+        score(71, link("west", "east", overlap=True))
+        > score(71)
+        == score(99)
+        > score(99, link("west", "east", 0, 9))
+    )
 
 
 @pytest.mark.parametrize("uniform", [0.0, 1.5])

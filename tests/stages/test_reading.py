@@ -1,4 +1,5 @@
 import subprocess
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import pytest
@@ -137,3 +138,84 @@ def test_the_live_clock_follows_stamps_and_never_goes_back():
         100.5,
         100.6,
     ]
+
+
+def test_av1_is_read(tmp_path):
+    video = write_video(tmp_path / "a.mp4", greys(40, 80, 120))
+    ffmpeg("-i", video, "-c:v", "libaom-av1", "-cpu-used", 8, tmp_path / "b.webm")
+    assert read(tmp_path / "b.webm") == [(0, 40), (0.1, 80), (0.2, 120)]
+
+
+def transport_stream(folder, name, pictures, first_stamp):
+    video = write_video(folder / f"{name}.mp4", pictures)
+    ffmpeg("-i", video, "-c", "copy", "-output_ts_offset", first_stamp, "-muxdelay", 0, folder / f"{name}.ts")
+    return (folder / f"{name}.ts").read_bytes()
+
+
+@pytest.mark.parametrize(
+    "stamps", [(2**33 / 90_000 - 0.15, 0.05), (500, 3), (3, 60_000)], ids=["wrap", "back", "far ahead"]
+)
+def test_stamps_that_wrap_or_jump_and_a_new_size_midway(tmp_path, stamps):
+    halves = greys(40, 80), [np.full((96, 128, 3), level, np.uint8) for level in (120, 160)]
+    parts = (transport_stream(tmp_path, *each) for each in zip("ab", halves, stamps, strict=True))
+    (tmp_path / "joined.ts").write_bytes(b"".join(parts))
+    assert read(tmp_path / "joined.ts") == [(0, 40), (0.1, 80), (0.2, 120), (0.3, 160)]
+    assert [frame.image.shape[0] for frame in Recording(tmp_path / "joined.ts").frames()] == [64, 64, 96, 96]
+
+
+def test_a_cut_off_file_gives_what_it_has_or_is_named(tmp_path):
+    noise = np.random.default_rng(0).integers(0, 256, (40, 64, 96, 3), np.uint8)
+    for name in ("a.mkv", "b.mp4"):
+        content = write_video(tmp_path / name, noise).read_bytes()
+        (tmp_path / name).write_bytes(content[: len(content) // 2])
+    recording = Recording(tmp_path)
+    assert 15 <= len(list(recording.frames())) <= 21
+    assert len(recording.problems) == 1 and "b.mp4" in recording.problems[0]
+
+
+def test_too_large_a_frame_is_refused(tmp_path):
+    ffmpeg("-f", "lavfi", "-i", "color=s=8208x4336", "-frames:v", 1, "-c:v", "mjpeg", tmp_path / "a.avi")
+    with pytest.raises(SourceError, match="the limit is"):
+        Recording(tmp_path / "a.avi")
+
+
+@pytest.mark.parametrize(
+    ("pattern", "names"),
+    [
+        ("%Y%m%d_%H%M%S", ["ch01_20260301_090000_20260301_090100.mp4", "a_20260301_090100.mp4"]),
+        ("%Y-%m-%d/%H/%M.%S", ["2026-03-01/09/00.00.mp4", "2026-03-01/09/01.00.mp4"]),
+        ("%d.%m.%y %H-%M", ["01.03.26 09-00.png", "01.03.26 09-01.png"]),
+        ("%s", ["cam7-1772352000.mp4", "cam7-1772352060.mp4"]),
+    ],
+)
+def test_starts_come_from_names_in_a_zone_with_the_clock_put_right(tmp_path, pattern, names):
+    for name, picture in zip(names, greys(40, 80), strict=True):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        if name.endswith(".png"):
+            Image.fromarray(picture).save(tmp_path / name)
+        else:
+            write_video(tmp_path / name, [picture])
+    found = read(tmp_path / "**/*", pattern=pattern, zone=ZoneInfo("Europe/Berlin"), offset=-90)
+    assert found == [(1772352000 - 90, 40), (1772352060 - 90, 80)]
+
+
+@pytest.mark.parametrize(("name", "reason"), [("x.mp4", "holds no time"), ("20261025_0230.mp4", "ambiguous")])
+def test_a_name_that_gives_no_one_time_is_refused(tmp_path, name, reason):
+    with pytest.raises(SourceError, match=reason):
+        Recording(
+            write_video(tmp_path / name, greys(40)), pattern="%Y%m%d_%H%M", zone=ZoneInfo("Europe/Berlin")
+        )
+
+
+@pytest.mark.parametrize("suffix", ["mp4", "ts", "h264", "mkv"])
+def test_reading_from_a_bookmark_equals_reading_through(tmp_path, suffix):
+    rng = np.random.default_rng(0)
+    for part in (1, 2):
+        write_video(tmp_path / f"{part}.{suffix}", rng.integers(0, 256, (150, 32, 48, 3), np.uint8))
+    recording, whole, marks = Recording(tmp_path), [], []
+    for frame in recording.frames(7):
+        whole.append((frame.number, frame.time, frame.image.sum()))
+        marks.append(recording.bookmark(frame))
+    for place in (0, 137, 150, 299):
+        rest = Recording(tmp_path).frames(7, marks[place])
+        assert [(frame.number, frame.time, frame.image.sum()) for frame in rest] == whole[place:]

@@ -1,5 +1,6 @@
 """Painted walkers, with a detector and an embedder that see them, so that the rest is tested in moments."""
 
+import io
 from dataclasses import dataclass
 from fractions import Fraction
 
@@ -7,6 +8,7 @@ import av
 import cv2
 import numpy as np
 import yaml
+from PIL import ExifTags, Image
 
 from pipeline.run.site import Site
 from pipeline.settings import load_settings
@@ -69,6 +71,14 @@ def write_video(path, pictures, fps=10, codec="libx264", metadata=None, containe
 
 def film(path, walkers, seconds, fps=10):
     return write_video(path, (scene(walkers, index / fps) for index in range(round(seconds * fps))), fps)
+
+
+def photo(*walkers, turned=False):
+    """A JPEG of them standing. A turned one is stored on its side, as a phone does."""
+    image, exif, file = Image.fromarray(scene(walkers, 0.3)), Image.Exif(), io.BytesIO()
+    exif[ExifTags.Base.Orientation] = 6 if turned else 1
+    image.rotate(90 * turned, expand=True).save(file, "JPEG", exif=exif, quality=95)
+    return file.getvalue()
 
 
 def _colourful(image):

@@ -20,11 +20,11 @@ ROOT = Path(__file__).parents[2]
 
 
 @contextmanager
-def opened(address, model="model", patience=None, cameras=None, send=True, **options):
+def opened(address, model="model", patience=None, threshold=0.3, **options):
     with closing(open_store(address)) as store:
         take_lease(store)
-        gallery = Gallery(store, patience, send)
-        gallery.open_for(model, Profile("paint", "paint", 0.3, 0.5, cameras=cameras or {}), **options)
+        gallery = Gallery(store, patience)
+        gallery.open_for(model, Profile("paint", "paint", threshold, 0.5), **options)
         yield gallery
 
 

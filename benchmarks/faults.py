@@ -1,0 +1,162 @@
+"""Kills processes in the middle of a replay of painted people, and checks that nothing is lost or doubled.
+
+python -m benchmarks.faults [--kills 100] [--small-disk DIR]
+
+DIR is an empty file system of about 40 MB, such as a tmpfs, which this fills for a while.
+"""
+
+import argparse
+import json
+import random
+import tempfile
+import time
+from collections import Counter
+from contextlib import ExitStack, closing, suppress
+from itertools import product
+from pathlib import Path
+
+import redis
+
+from pipeline.gallery.holdings import Holdings
+from pipeline.gallery.reading import logged_events, read_head, stored_sightings
+from pipeline.gallery.store import StoreAway, open_store
+from tests.support.painted import BLUE, GREEN, RED, YELLOW, Walker, film, write_settings
+from tests.support.runs import events, started
+from tests.support.servers import RedisServer, wait_until
+
+VISITS = 150
+# A worker saves its place this often, and is slowed so that the kills find it at work.
+PACE = {"REST_SECONDS": "6", "DETECTOR_SECONDS": "0.01"}
+
+
+def site(folder):
+    clothes = list(product((RED, GREEN, BLUE, YELLOW), repeat=2))[::5]
+    cameras = {}
+    for name, late in (("west", 0), ("east", 4)):
+        walkers = [Walker(*clothes[n % 4], 8 * n + late, 8 * n + late + 3) for n in range(VISITS)]
+        cameras[name] = str(film(folder / f"{name}.mp4", walkers, 8 * VISITS))
+    return cameras
+
+
+def contents(address):
+    """Opens the gallery as a run would. Each sighting's revision, and the events' ids."""
+    with closing(open_store(address)) as store:
+        if read_head(store) is None:
+            return {}, []
+        Holdings(store).catch_up()
+        revisions = {stored.sighting.id: stored.sighting.revision for stored in stored_sightings(store)}
+        return revisions, [logged.event["id"] for logged in logged_events(store)]
+
+
+def settled_contents(address):
+    while True:
+        with suppress(StoreAway):
+            return contents(address)
+
+
+class Process:
+    def __init__(self, stack, out, *words):
+        self.stack, self.out, self.words = stack, out, words
+        self.start()
+
+    def start(self):
+        log = self.out.with_suffix(".log")
+        self.process = self.stack.enter_context(
+            started(log, "run-pipeline", "--out", self.out, *self.words, **PACE)
+        )
+
+    def stop(self):
+        self.process.kill()
+        self.process.wait()
+
+
+def kill_at_random(victims, kills, address, rng, pause):
+    """After each kill the gallery must open, and hold all that it held before."""
+    killed, (revisions, ids) = Counter(), ({}, [])
+    while killed.total() < kills and all(each.process.poll() is None for each in victims.values()):
+        time.sleep(rng.uniform(*pause))
+        name = rng.choice(list(victims))
+        victims[name].stop()
+        victims[name].start()
+        killed[name.rstrip("12")] += 1
+        before, (revisions, ids) = (revisions, ids), settled_contents(address)
+        assert all(revisions[key] >= revision for key, revision in before[0].items())
+        assert ids[: len(before[1])] == before[1]
+    return dict(killed)
+
+
+def verdict(name, address, expected, outs, stream):
+    revisions, ids = contents(address)
+    written = [event["id"] for out in outs for event in events(out)]
+    with redis.Redis.from_url(stream.url) as client:
+        sent = [json.loads(entry[b"event"])["id"] for _, entry in client.xrange("reid:alerts")]
+        client.delete("reid:alerts")
+    print(
+        f"{name}: {sum(revisions.get(key) == n for key, n in expected[0].items())} of {len(expected[0])} "
+        f"sightings whole; {len(set(ids) & set(expected[1]))} of {len(expected[1])} events stored, "
+        f"{len(ids) - len(expected[1])} extra; {len(set(written))} in the files, {len(written) - len(set(written))} "
+        f"twice; {len(set(sent))} delivered, {len(sent) - len(set(sent))} twice",
+        flush=True,
+    )
+    assert revisions == expected[0] and ids == expected[1] and set(written) == set(sent) == set(ids)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--kills", type=int, default=100)
+    parser.add_argument("--small-disk", type=Path)
+    options, rng = parser.parse_args(), random.Random(0)
+    with ExitStack() as stack:
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        server, stream = (stack.enter_context(RedisServer(folder / name)) for name in ("redis", "alerts"))
+        common = "--cameras", write_settings(folder, site(folder), alerts=[{"url": stream.url}])
+        assert Process(stack, folder / "unbroken", *common).process.wait() == 0
+        expected = contents(folder / "unbroken")
+
+        alone = Process(stack, folder / "alone", *common, "--send-alerts")
+        wait_until(lambda: events(alone.out))
+        killed = kill_at_random({"run": alone}, options.kills // 4, alone.out, rng, (1, 3))
+        assert alone.process.wait() == 0
+        verdict(f"embedded, {killed}", alone.out, expected, [alone.out], stream)
+
+        shared = *common, "--gallery", server.url
+        cluster = {
+            f"worker{k}": Process(stack, folder / f"worker{k}", *shared, "--shard", f"{k}/2") for k in (1, 2)
+        }
+        cluster |= {
+            f"matcher{k}": Process(stack, folder / f"matcher{k}", *shared, "--matcher", "--send-alerts")
+            for k in (1, 2)
+        }
+        killed = kill_at_random(
+            cluster | {"redis": server}, options.kills - options.kills // 4, server.url, rng, (0.2, 2.5)
+        )
+        statuses = {name: each.process.wait(600) for name, each in cluster.items()}
+        assert not any(statuses.values()), (
+            statuses,
+            killed,
+            [log.read_text()[-600:] for log in folder.glob("*.log")],
+        )
+        verdict(f"Redis, {killed}", server.url, expected, [folder / "matcher1", folder / "matcher2"], stream)
+
+        if disk := options.small_disk:
+            run = Process(stack, disk / "out", *common, "--send-alerts")
+            wait_until(lambda: len(events(run.out)) > 20)
+            with suppress(OSError), (disk / "filler").open("wb", buffering=0) as filler:
+                while True:
+                    filler.write(bytes(4096))
+            status = run.process.wait(300)
+            (disk / "filler").unlink()
+            held = len(contents(run.out)[1])
+            run.start()
+            assert run.process.wait() == 0
+            verdict(
+                f"a full disk (exit {status} after {held} events, then run again)",
+                run.out,
+                expected,
+                [run.out],
+                stream,
+            )
+
+
+if __name__ == "__main__":
+    main()

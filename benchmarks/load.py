@@ -1,0 +1,157 @@
+"""What cameras cost: an empty scene, many recordings, live 720p cameras, and starting up.
+
+python -m benchmarks.load --data DIR --models DIR [empty] [many] [live] [start] [--cameras 8 24]
+"""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections import Counter
+from contextlib import redirect_stdout
+from functools import cache
+from itertools import islice
+from pathlib import Path
+
+import av
+import cv2
+import numpy as np
+
+from benchmarks import footage, peer
+from benchmarks.soak import LOGIN, live_run
+from pipeline.run.plan import Plan
+from pipeline.run.replay import run_replay
+from pipeline.run.site import Site
+from pipeline.settings import load_settings
+from stages.reading.decoding import decode
+from stages.reading.recording import Recording
+from tests.support.painted import write_settings, write_video
+from tests.support.servers import RtspServer
+
+FPS, BUSY_SECONDS, PHASES = 15, 8, 5
+# As a camera's stream would be.
+ENCODING = "-c:v libx264 -preset veryfast -b:v 2M -bf 0 -g 30 -pix_fmt yuv420p"
+
+
+def ffmpeg(*words, **options):
+    return subprocess.Popen(["ffmpeg", "-v", "error", "-y", *map(str, words)], **options)
+
+
+@cache
+def clips(data, work):
+    """Eight seconds of the PETS view at 720p with sensor noise: with its crowd, and with nobody."""
+    frames = [
+        cv2.resize(f.image[100:532], (1280, 720))
+        for f in islice(Recording(data / "pets/vtest.avi").frames(), 200)
+    ]
+    ground, rng = np.median(frames[::10], axis=0).astype(np.uint8), np.random.default_rng(0)
+    for name in ("busy", "empty"):
+        source = f"-f rawvideo -pix_fmt rgb24 -s 1280x720 -r {FPS} -i -".split()
+        with ffmpeg(*source, *ENCODING.split(), work / f"{name}.mp4", stdin=subprocess.PIPE) as encoder:
+            for index in range(BUSY_SECONDS * FPS):
+                picture = frames[120 + index * 10 // FPS] if name == "busy" else ground
+                encoder.stdin.write(
+                    cv2.add(picture, rng.integers(-3, 4, (720, 1280, 3), np.int8), dtype=cv2.CV_8U)
+                )
+    return work / "busy.mp4", work / "empty.mp4"
+
+
+def joined(path, parts):
+    path.with_suffix(".txt").write_text("".join(f"file '{part.absolute()}'\n" for part in parts))
+    ffmpeg("-f", "concat", "-safe", 0, "-i", path.with_suffix(".txt"), "-c", "copy", path).wait()
+    return path
+
+
+def empty(options, folder):
+    clip = joined(folder / "long.mp4", [clips(options.data, options.work)[1]] * 50)
+    file = write_settings(folder, {"empty": str(clip)})
+    site, began = Site(load_settings(file), options.models), time.process_time()
+    with av.open(clip) as container:
+        frames = sum(1 for _ in decode(container, Counter()))
+    decoding, _ = time.process_time() - began, (site.detector, site.embedder)
+    began = time.process_time()
+    with redirect_stdout(sys.stderr):
+        run_replay(site, Plan(file, folder / "out"))
+    ratio = (time.process_time() - began) / decoding
+    print(
+        f"an empty 720p scene: {ratio:.2f} times the CPU of decoding it ({1000 * decoding / frames:.2f} ms a frame)"
+    )
+
+
+def many(options, folder):
+    source = footage.caviar_cameras("OneLeaveShop1", options.data)["cor"]
+    for count in (2, 8, 32):
+        cameras = {f"camera{index}": source for index in range(count)}
+        summary = footage.run_pipeline(folder / str(count), cameras, options.models)
+        print(f"{count} recordings: {summary['seconds'] / count:.2f} s each", flush=True)
+
+
+def live(options, folder):
+    """People are in view a fifth of the time, at different times on different cameras."""
+    busy, still = clips(options.data, options.work)
+    cycles = [
+        joined(folder / f"{k}.mp4", [busy if n == k else still for n in range(PHASES)]) for k in range(PHASES)
+    ]
+    rate = peer.track_videos([str(busy), str(still)], options.models)[0]
+    print(f"the peer: {rate:.0f} frames a second, or {rate / FPS:.1f} cameras", flush=True)
+    with RtspServer(folder / "rtsp") as server:
+        for phase, clip in enumerate(cycles):
+            server.publish(str(phase), clip)
+        for count in options.cameras:
+            cameras = {f"camera{n}": {"source": server.url(n % PHASES), **LOGIN} for n in range(count)}
+            with live_run(folder / f"live{count}", cameras, options.models) as metrics:
+                time.sleep(8)
+                first = metrics()
+                ages = [
+                    metrics()["reid_camera_frame_age_seconds"]
+                    for _ in range(BUSY_SECONDS * PHASES)
+                    if not time.sleep(1)
+                ]
+                last = metrics()
+            frames, dropped = (
+                np.subtract(last[name], first[name])
+                for name in ("reid_camera_frames_total", "reid_camera_dropped_total")
+            )
+            print(
+                f"{count} live cameras: {100 * dropped.sum() / frames.sum():.1f}% of frames dropped "
+                f"({100 * min(dropped / frames):.0f} to {100 * max(dropped / frames):.0f}% by camera), frame age "
+                f"{np.median(ages):.2f} s and at most {np.max(ages):.2f} s, "
+                f"{last['process_resident_memory_bytes'][0] / 2**20:.0f} MB",
+                flush=True,
+            )
+
+
+def start(options, folder):
+    """The whole command on a clip of one frame, with warm caches. The best of three."""
+    clip = write_video(folder / "one.mp4", [next(Recording(options.data / "pets/vtest.avi").frames()).image])
+    tracking = f"ultralytics.YOLO({str(options.models / peer.EXPORT)!r}, task='segment').track({str(clip)!r}, **{peer.TRACKING})"
+    commands = {
+        "ours": footage.pipeline_command(folder / "out", {"a": str(clip)}, options.models),
+        "the peer": [sys.executable, "-c", f"import stages, ultralytics; list({tracking})"],
+        "--help": [Path(sys.executable).with_name("run-pipeline"), "--help"],
+    }
+    for name, command in commands.items():
+        seconds = []
+        for _ in range(3):
+            began = time.perf_counter()
+            subprocess.run(command, check=True, capture_output=True, env=os.environ)
+            seconds.append(time.perf_counter() - began)
+        print(f"start to end, {name}: {min(seconds):.2f} s")
+
+
+def main():
+    parts, parser = {each.__name__: each for each in (empty, many, live, start)}, footage.parser(__doc__)
+    parser.add_argument("parts", nargs="*")
+    parser.add_argument(
+        "--cameras", type=int, nargs="+", default=[8, 16, 32], help="counts of live cameras to try"
+    )
+    options = parser.parse_args()
+    options.work.mkdir(parents=True, exist_ok=True)
+    for name in options.parts or parts:
+        with tempfile.TemporaryDirectory() as folder:
+            parts[name](options, Path(folder))
+
+
+if __name__ == "__main__":
+    main()

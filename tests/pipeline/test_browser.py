@@ -1,0 +1,89 @@
+"""The console in Chromium, beside a live run."""
+
+import re
+import zipfile
+
+import pytest
+import yaml
+from playwright.sync_api import expect, sync_playwright
+
+from pipeline.settings.schema import CameraSettings
+from tests.support.painted import BLUE, RED, Walker, film, photo
+from tests.support.runs import events, running
+from tests.support.servers import CAMERA_PASSWORD, CAMERA_USER, program, wait_until
+
+NAME = "<script>document.title='run'</script>"
+expect.set_options(timeout=30_000)
+
+
+@pytest.fixture
+def page():
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=program("chromium"))
+        yield browser.new_page()
+        browser.close()
+
+
+def test_an_operator_signs_in_judges_searches_exports_and_erases(tmp_path, rtsp_server, page, capsys):
+    clip, out = film(tmp_path / "walk.mp4", [Walker(RED, BLUE, enters=3, leaves=6)], 90), tmp_path / "out"
+    login = {"username": CAMERA_USER, "password": CAMERA_PASSWORD}
+    cameras = {
+        name: {"source": rtsp_server.url(path), **login} for name, path in (("<i>west", "a"), ("east", "b"))
+    }
+    failures, requested = [], []
+    page.on("pageerror", lambda error: failures.append(error))
+    page.on("request", lambda request: requested.append(request.url))
+    page.on("dialog", lambda dialog: dialog.accept())
+    with running(tmp_path, cameras, tmp_path / "gallery"):
+        link = wait_until(lambda: re.search(r"Console: (\S+)", capsys.readouterr().out))[1]
+        page.goto(link.partition("signin")[0])
+        expect(page.get_by_label("Your key")).to_be_visible()
+        page.goto(link)
+        expect(page.get_by_text("No alerts yet")).to_be_visible()
+
+        for path in "ab":
+            rtsp_server.publish(path, clip)
+        alert = page.locator(".alert")
+        expect(alert).to_contain_text("<i>west")
+        page.wait_for_function(
+            "() => [...document.querySelectorAll('.alert .crop')].filter(i => i.naturalWidth).length == 2"
+        )
+        alert.get_by_role("button", name="Reject").click()
+        expect(alert).to_contain_text("Rejected")
+        assert wait_until(lambda: events(out, "correction"))
+
+        page.get_by_role("link", name="Cameras").click()
+        expect(page.get_by_text("Online")).to_have_count(2)
+        page.get_by_role("link", name="Zones and masks").first.click()
+        for x, y in ((1, 1), (200, 1), (200, 100)):
+            page.locator("canvas").click(position={"x": x, "y": y})
+        page.get_by_label("Zone's name").fill("no: #1")
+        page.get_by_role("button", name="Add zone").click()
+        drawn = yaml.safe_load(page.get_by_label("YAML").input_value())["cameras"]["<i>west"]
+        assert CameraSettings(source="0", **drawn).zones["no: #1"][0] == (0, 0)
+
+        page.get_by_role("link", name="Search").click()
+        picture = {"name": "a.jpg", "mimeType": "image/jpeg", "buffer": photo(Walker(RED, BLUE, x=100))}
+        page.get_by_label("Photos or a clip").set_input_files(picture)
+        page.get_by_role("button", name="Search").click()
+        expect(page.get_by_role("heading", name="Matches")).to_be_visible()
+        page.get_by_role("link", name="Person 1").click()
+        page.get_by_label("Name").fill(NAME)
+        page.get_by_role("button", name="Save name").click()
+        expect(page.get_by_role("heading", level=1)).to_have_text(f"Person 1: {NAME}")
+
+        with page.expect_download() as download:
+            page.get_by_role("button", name="Export case").click()
+        report = zipfile.ZipFile(download.value.path()).read("report.html").decode()
+        page.get_by_role("button", name="Erase").click()
+        expect(page.get_by_role("status")).to_contain_text("Erased 1 sighting")
+        expect(page.get_by_role("heading", level=1)).to_have_text("People (1)")
+        page.get_by_role("link", name="Audit").click()
+        expect(page.locator("tbody td:nth-child(3)")).to_have_text(
+            ["erase", "export", "name", "search", "judge"]
+        )
+    assert not failures and page.title() != "run" and not events(out, "handoff")
+    assert all(url.removeprefix("blob:").startswith(link.partition("signin")[0]) for url in requested)
+    page.goto("about:blank")
+    page.set_content(report)
+    expect(page.get_by_role("heading", level=1)).to_have_text(f"Person 1: {NAME}")

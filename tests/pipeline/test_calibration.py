@@ -1,0 +1,129 @@
+import json
+from contextlib import closing
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from typer.testing import CliRunner
+
+from pipeline.cli import reid_app
+from pipeline.desk.calibrating import gallery_examples
+from pipeline.desk.desk import Desk
+from pipeline.gallery import tables
+from pipeline.gallery.store import rows
+from stages.calibration import Calibration
+from stages.calibration.checking import TooLittle, calibrate
+from stages.calibration.examples import Examples
+from stages.calibration.fitting import fit
+from stages.errors import InputError
+from stages.gait import Gait
+from stages.matching.matcher import crowd_allowance
+from stages.ranking import rank_gallery
+from stages.vectors import unit
+from tests.support.runs import opened, replay
+from tests.support.sightings import LENGTH, person_vector, sighting
+
+# What changes with pose and light lies in a few directions, and each camera has a cast.
+POSES = np.array([person_vector(900 + n) for n in range(8)])
+CASTS = {"west": person_vector(800), "east": person_vector(801)}
+
+
+def track(person, camera, start, pose=0.3, **facts):
+    rng = np.random.default_rng([person, start])
+    plain = sighting(
+        f"{person}-{camera}", person_vector(person) + 0.8 * CASTS[camera], camera, start, noise=0.4, **facts
+    )
+    poses = pose * (rng.standard_normal((5, 8)) + rng.standard_normal(8)) @ POSES
+    walk = unit(person_vector(2000 + person) + rng.standard_normal(LENGTH) / 6).astype(np.float32)
+    gait = Gait(walk, np.zeros((64, 44), np.uint8), 0, 1, 2)
+    return replace(plain, vectors=unit(plain.vectors + poses).astype(np.float32), gait=gait)
+
+
+def fill(address, people, **options):
+    """Groups of five go from west to east in 17 seconds."""
+    with opened(address) as gallery:
+        for first in range(0, people, 5):
+            for camera, start in (("west", 20 * first), ("east", 20 * first + 20)):
+                for person in range(first, first + 5):
+                    others = [f"{other}-{camera}" for other in range(first, person)]
+                    gallery.add(track(person, camera, start, alongside=others, **options))
+    return address
+
+
+@pytest.fixture(scope="module")
+def examples(tmp_path_factory):
+    with closing(Desk(fill(tmp_path_factory.mktemp("site") / "g", 120))) as desk:
+        return gallery_examples(desk)[0]
+
+
+def reid(*words):
+    return CliRunner().invoke(reid_app, ["calibrate", *map(str, words)])
+
+
+@pytest.mark.parametrize("kind", ["xqda", "kxqda"])
+def test_a_fitted_metric_ranks_new_people_better_and_holds_nobodys_vector(examples, kind):
+    people, calibration = range(500, 600), Calibration.from_bytes(fit(examples, "model", kind).as_bytes())
+    west, east = (
+        np.array([track(p, camera, start).appearance for p in people])
+        for camera, start in (("west", 0), ("east", 9))
+    )
+    placed = calibration.place(west, ["west"] * 100), calibration.place(east, ["east"] * 100)
+    before, after = (rank_gallery(-a @ b.T, people, people).mean_ap for a, b in ((west, east), placed))
+    assert after > before + 0.03 and calibration.metric.kind == kind
+    assert not any(entry.appearance.tobytes() in calibration.as_bytes() for entry in examples.entries)
+
+
+def test_the_threshold_follows_the_rate_and_theta_and_travel_are_learned(examples):
+    loose, strict = (calibrate(examples, "model", rate, ["xqda"]).calibration for rate in (0.1, 0.01))
+    assert (
+        loose.deviations + crowd_allowance(30) == pytest.approx(1.3, abs=0.3)
+        and strict.deviations > loose.deviations + 0.5
+    )
+    least, most = strict.travel["west", "east"]
+    assert 0.3 < strict.theta <= 1.5 and 0 < least < 17 < most
+
+
+def test_applying_and_removing_change_no_sighting(tmp_path, gallery_address):
+    options = "--gallery", fill(gallery_address, 90), "--plot", tmp_path / "plot.png"
+    with closing(Desk(gallery_address)) as desk:
+        before = [list(rows(desk.store, table)) for table in tables.OF_SIGHTINGS]
+        figures = json.loads(reid(*options, "--json", "--out", tmp_path / "site.calibration").stdout)
+        assert figures["applied"] and figures["after"]["separation"] > figures["before"]["separation"]
+        assert (tmp_path / "plot.png").is_file()
+        with desk.current() as gallery:
+            assert (
+                gallery.matcher.scorer.calibration.as_bytes() == (tmp_path / "site.calibration").read_bytes()
+            )
+        assert reid(*options, "--remove").exit_code == 0
+        with desk.current() as gallery:
+            assert gallery.matcher.scorer.calibration is None
+        assert [list(rows(desk.store, table)) for table in tables.OF_SIGHTINGS] == before
+
+
+@pytest.mark.parametrize(("people", "pose", "reason"), [(10, 0.3, "too little data"), (90, 0, "no better")])
+def test_it_declines(tmp_path, people, pose, reason):
+    result = reid("--gallery", fill(tmp_path / "g", people, pose=pose), "--plot", tmp_path / "plot.png")
+    with closing(Desk(tmp_path / "g")) as desk, desk.current() as gallery:
+        assert reason in str(result.exception) and gallery.matcher.scorer.calibration is None
+
+
+@pytest.mark.parametrize(("value", "reason"), [(0.125, "constant"), (np.nan, "NaN")])
+def test_degenerate_vectors_are_named(examples, value, reason):
+    entries = [replace(entry, appearance=np.full(LENGTH, value)) for entry in examples.entries]
+    with pytest.raises((TooLittle, InputError), match=reason):
+        calibrate(replace(examples, entries=entries), "model")
+
+
+def test_verdicts_overrule_the_matcher(examples):
+    (a, b), (c, d) = (
+        [examples.entries[row].id for row in pair] for pair in np.argwhere(examples.matched)[:2]
+    )
+    judged = Examples.of(examples.entries, examples.shots, [(b, a, False), (c, d, True), ("gone", a, True)])
+    assert (judged.confirmed.sum(), judged.matched.sum()) == (1, examples.matched.sum() - 1)
+    assert judged.strangers.sum() == examples.strangers.sum() + 1
+
+
+def test_a_file_for_another_model_is_refused(tmp_path, cameras, examples):
+    (tmp_path / "site.calibration").write_bytes(fit(examples, "other", "xqda").as_bytes())
+    with pytest.raises(InputError, match="another appearance model"):
+        replay(tmp_path, cameras, settings={"appearance": {"calibration": "site.calibration"}})

@@ -1,0 +1,258 @@
+import csv
+import io
+import json
+import subprocess
+import threading
+import time
+import zipfile
+from contextlib import closing
+
+import av
+import numpy as np
+import pytest
+
+from pipeline.desk import views
+from pipeline.desk.desk import Desk
+from pipeline.desk.export import export_case
+from pipeline.desk.searching import Query, run_search
+from pipeline.gallery.audit import read_audit
+from pipeline.gallery.reading import logged_events
+from pipeline.gallery.removal import expire
+from pipeline.gallery.requests import request, serve_requests
+from stages.errors import InputError
+from stages.gait import Gait
+from tests.support.painted import BLUE, GREEN, RED, YELLOW, Walker, film, photo
+from tests.support.runs import ROOT, command, events, opened, replay
+from tests.support.sightings import person_vector, sighting
+
+RED_WALKER = Walker(RED, BLUE, x=100)
+
+
+def people(gallery):
+    return {
+        each: [entry.id for entry in gallery.sightings_of(each)] for each in gallery.matcher.roster.identities
+    }
+
+
+def edit(gallery, action, **arguments):
+    answer = request(gallery, "test", action, **arguments)
+    gallery.store.try_lease()
+    return answer
+
+
+def red_identity(desk):
+    return next(logged_events(desk.store)).event["identity"]
+
+
+def found(desk, *files, **options):
+    answer = run_search(desk, "test", Query([("file", content) for content in files], **options))
+    return {
+        each["identity"]: {s["camera"] for s in each["sightings"]}
+        for each in answer["results"]
+        if each["confident"]
+    }
+
+
+def test_search_by_photo_clip_and_sighting_with_filters(desk, tmp_path):
+    red, clip = red_identity(desk), film(tmp_path / "clip.mp4", [RED_WALKER], 2).read_bytes()
+    for content in (photo(RED_WALKER), photo(RED_WALKER, turned=True), clip):
+        assert found(desk, content) == {red: {"west", "east"}}
+    assert found(desk, photo(RED_WALKER), cameras=["east"]) == {red: {"east"}}
+    assert found(desk, photo(RED_WALKER), until="1970-01-01T00:00:03Z") == {red: {"west"}}
+    assert found(desk, sighting=next(logged_events(desk.store)).event["to"]["sighting"]) == {red: {"west"}}
+    assert found(desk, photo(Walker(BLUE, RED, x=100))) == {}
+    assert [entry["action"] for entry in read_audit(desk.store, "", 99)] == ["search"] * 7
+
+
+@pytest.mark.parametrize(
+    ("content", "reason"),
+    [
+        (photo(), "Nobody was found"),
+        (photo(RED_WALKER, Walker(GREEN, YELLOW, x=200)), "2 people"),
+        (b"words" * 99, "neither a photo nor a clip"),
+        (b"", "neither a photo nor a clip"),
+        (b"ffconcat version 1.0\nfile clip.mp4\n", "neither a photo nor a clip"),
+    ],
+    ids=["empty", "two", "text", "nothing", "playlist"],
+)
+def test_an_unusable_probe_says_why(desk, tmp_path, monkeypatch, content, reason):
+    film(tmp_path / "clip.mp4", [RED_WALKER], 2)
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(InputError, match=reason):
+        found(desk, content)
+
+
+def test_search_covers_undecided_tracks(tmp_path):
+    with opened(tmp_path / "g") as gallery, closing(Desk(tmp_path / "g")) as desk:
+        gallery.add(sighting("known", 1, "west", 0))
+        gallery.add(sighting("glimpse", 1, "east", 10, shots=1, final=False, noise=0.2))
+        assert found(desk, sighting="known") == {None: {"east"}}
+
+
+def test_a_rejection_splits_for_good_and_takes_later_sightings_along(gallery_address):
+    twin = person_vector(1) + 0.5 * person_vector(2)
+    with opened(gallery_address) as gallery:
+        gallery.add(sighting("a", 1, "west", 0, noise=0.2))
+        (alert,) = gallery.add(sighting("b", twin, "east", 10, noise=0.2, final=False))
+        gallery.add(sighting("c", twin, "north", 20, noise=0.2))
+        assert people(gallery) == {1: ["a", "b", "c"]}
+        assert edit(gallery, "judge", event=alert["id"], same=False) == {"identity": 2}
+    with opened(gallery_address) as gallery:
+        assert gallery.add(sighting("b", 1, "east", 10, revision=2)) == []
+        assert people(gallery) == {1: ["a"], 2: ["b", "c"]}
+        correction, _, judged = views.events_page(gallery, 9)["events"]
+        assert (correction["corrects"], judged["verdict"], judged["person"]) == (alert["id"], "rejected", 2)
+        edit(gallery, "judge", event=alert["id"], same=True)
+        assert people(gallery) == {1: ["a", "b", "c"]}
+
+
+def test_merging_splitting_and_naming_lose_nothing(tmp_path):
+    with opened(tmp_path / "g") as gallery:
+        for number, key in enumerate("abc"):
+            gallery.add(sighting(key, number, "west", 10 * number))
+        edit(gallery, "name", identity=2, name="B", reason="", seconds=99)
+        edit(gallery, "name", identity=3, name="C", reason="", seconds=99)
+        edit(gallery, "merge", identity=1, absorbed=2)
+        for action, arguments in (
+            ("merge", {"identity": 1, "absorbed": 3}),
+            ("merge", {"identity": 1, "absorbed": 1}),
+            ("merge", {"identity": 1, "absorbed": 7}),
+            ("split", {"identity": 1, "sightings": ["a", "b"]}),
+            ("split", {"identity": 1, "sightings": ["c"]}),
+        ):
+            with pytest.raises(InputError):
+                edit(gallery, action, **arguments)
+        edit(gallery, "split", identity=1, sightings=["a"])
+    with opened(tmp_path / "g") as gallery:
+        assert people(gallery) == {1: ["b"], 3: ["c"], 4: ["a"]}
+        assert gallery.add(sighting("d", 1, "east", 99))[0]["name"] == "B"
+
+
+def test_an_edit_goes_through_the_running_writer(gallery_address):
+    with opened(gallery_address) as gallery, closing(Desk(gallery_address)) as desk:
+        gallery.add(sighting("a", 1, "west", 0))
+        asking = threading.Thread(target=desk.name, args=("someone", 1, " A  B ", "", "1h"))
+        asking.start()
+        while asking.is_alive():
+            serve_requests(gallery)
+        assert gallery.name_of(1) == "A B"
+        (entry,) = read_audit(desk.store, "", 9)
+    assert (entry["who"], entry["action"], entry["details"]) == ("someone", "name", {"identity": 1})
+
+
+def test_an_enrolled_person_raises_watchlist_events_until_they_expire(desk, tmp_path, cameras, monkeypatch):
+    identity = desk.enrol("test", [("a.jpg", photo(RED_WALKER))], "Red", "a test", "2h")
+    replay(tmp_path, {"door": cameras["west"]}, "later", tmp_path / "out")
+    (event,) = events(tmp_path / "later", "watchlist")
+    assert (event["identity"], event["name"], event["to"]["camera"]) == (identity, "Red", "door")
+    assert all(each["from"]["camera"] for each in events(tmp_path / "later", "handoff"))
+
+    now = time.time()
+    with opened(tmp_path / "out", "paint", retention=3600) as gallery:
+        for hours, left in ((1.5, [event["from"]["sighting"]]), (2.5, [])):
+            monkeypatch.setattr(time, "time", lambda hours=hours: now + 3600 * hours)
+            expire(gallery)
+            assert (list(gallery.matcher.entries), len(gallery.names)) == (left, len(left))
+
+
+def test_erasure_leaves_no_bytes_in_either_stores_files(gallery_address, tmp_path):
+    def revisions(key, person, camera, start):
+        walk = Gait(person_vector(person + 50), np.zeros((64, 44), np.uint8), 0, 1, 2)
+        return [sighting(key, person, camera, start, revision=n, final=n == 3, gait=walk) for n in (1, 2, 3)]
+
+    def on_disk(sightings):
+        stored = b"".join(file.read_bytes() for file in tmp_path.rglob("*") if file.is_file())
+        parts = [
+            p
+            for s in sightings
+            for p in (*(v.tobytes() for v in (*s.vectors, s.gait.vector)), s.pictures[0][-300:])
+        ]
+        return sum(
+            part[start : start + 24] in stored for part in parts for start in range(0, len(part) - 24, 96)
+        )
+
+    gone, kept = revisions("a", 1, "west", 0) + revisions("b", 1, "east", 10), revisions("c", 2, "east", 20)
+    with opened(gallery_address) as gallery, closing(Desk(gallery_address)) as desk:
+        for each in gone + kept:
+            gallery.add(each)
+        gallery.store.release_lease()
+        desk.name("test", 1, "Findable Name", "", "1d")
+        if isinstance(gallery_address, str):
+            with desk.store.client() as redis:
+                redis.save()
+        assert on_disk(gone)
+        answer = desk.erase("test", 1)
+        assert on_disk(gone) == 0 and on_disk(kept[-1:])
+        assert not any(b"Findable" in file.read_bytes() for file in tmp_path.rglob("*") if file.is_file())
+        assert (answer["sightings"], answer["events"]) == (2, 1) and "case exports" in answer["not_reached"]
+        assert found(desk, sighting="c") == {} and not list(logged_events(desk.store))
+
+
+def test_erasure_reaches_the_output_folder_and_the_replay_is_not_silently_redone(desk, tmp_path, cameras):
+    desk.erase("test", red_identity(desk))
+    assert events(tmp_path / "out") == [] and not list(tmp_path.glob("out/alerts/*"))
+    with pytest.raises(InputError, match="--overwrite"):
+        replay(tmp_path, cameras)
+
+
+@pytest.mark.parametrize("name", ["<script>alert(1)</script>", "=1+1"])
+def test_an_export_has_clips_and_keeps_names_as_text(desk, name):
+    red, file = red_identity(desk), io.BytesIO()
+    desk.name("test", red, name, name, "1d")
+    export_case(desk, "<b>", red, file)
+    archive = zipfile.ZipFile(file)
+    rows = list(csv.DictReader(io.StringIO(archive.read("sightings.csv").decode("utf-8-sig"))))
+    assert [(row["camera"], row["name"]) for row in rows] == [
+        (c, name.replace("=", "'=")) for c in ("west", "east")
+    ]
+    report = archive.read("report.html").decode()
+    assert "<script" not in report and "<b>" not in report and report.count("data:image/jpeg") == 2
+    with av.open(io.BytesIO(archive.read(rows[1]["clip"]))) as clip:
+        frames = [frame.to_ndarray(format="rgb24").astype(int) for frame in clip.decode(video=0)]
+    shows_red = [(abs(frame[30:] - RED).max(axis=2) < 30).sum() > 300 for frame in frames]
+    assert not shows_red[0] and shows_red[25] and len(frames) == pytest.approx(50, abs=4)
+
+
+def test_events_are_paged_and_filtered(tmp_path):
+    with opened(tmp_path / "g") as gallery:
+        for number in range(7):
+            gallery.add(sighting(f"a{number}", number, "west", 20 * number))
+            gallery.add(sighting(f"b{number}", number, "east" if number % 2 else "north", 20 * number + 10))
+
+        def numbers(**options):
+            page = views.events_page(gallery, 3, **options)
+            return [event["number"] for event in page["events"]], page["next"]
+
+        assert [numbers(), numbers(before=5), numbers(before=2)] == [
+            ([7, 6, 5], 5),
+            ([4, 3, 2], 2),
+            ([1], None),
+        ]
+        assert [numbers(after=0), numbers(after=6), numbers(after=7)] == [([1, 2, 3], 3), ([7], 7), ([], 7)]
+        assert [numbers(camera="east")[0], numbers(identity=3)[0], numbers(types=["merge"])[0]] == [
+            [6, 4, 2],
+            [3],
+            [],
+        ]
+
+
+def test_the_command_line_has_the_same_powers(desk, tmp_path):
+    def reid(*words, gallery=tmp_path / "out"):
+        done = subprocess.run(
+            command("reid", *words, "--gallery", gallery), cwd=ROOT, capture_output=True, text=True
+        )
+        assert done.returncode == 0, done.stderr
+        return done.stdout
+
+    red, stranger = red_identity(desk), tmp_path / "stranger.jpg"
+    stranger.write_bytes(photo(Walker(BLUE, RED, x=100)))
+    assert reid("search", stranger).startswith("No confident match")
+    assert "person 4" in reid("enroll", stranger, "--name", "[b]Blue", "--reason", "a test")
+    assert reid("search", stranger).startswith("person 4 ([b]Blue)")
+    reid("identities", "export", red, "--out", tmp_path / "case.zip")
+    reid("identities", "backup", tmp_path / "backup")
+    assert "Erased 2 sightings" in reid("erase", red)
+    reid("identities", "restore", tmp_path / "backup", gallery=tmp_path / "restored")
+    assert json.loads(reid("identities", "--json", gallery=tmp_path / "restored"))["total"] == 4
+    actions = [entry["action"] for entry in read_audit(desk.store, "", 9)]
+    assert actions == ["erase", "backup", "export", "search", "enroll", "search"]

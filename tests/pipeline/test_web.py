@@ -1,0 +1,109 @@
+import re
+import ssl
+
+import httpx
+import pytest
+
+from pipeline.desk.accounts import add_account, remove_account
+from pipeline.gallery.audit import read_audit
+from pipeline.monitoring import Monitor
+from pipeline.settings.schema import ConsoleSettings
+from pipeline.web.server import build_app, serving
+from tests.support.painted import BLUE, RED, Walker, photo
+from tests.support.servers import certificate
+
+API = build_app(None, None, None).openapi()["paths"]
+ROUTES = [
+    (method.upper(), re.sub(r"\{\w+\}", "1", path)) for path, methods in API.items() for method in methods
+]
+ROUTES += [
+    ("GET", path) for path in ("/", "/main.js", "/api/openapi.json", "/docs", "/signin", "/signin?token=")
+]
+ROUTES += [("POST", "/signin"), ("POST", "/signout"), ("POST", "/healthz")]
+WRITES = [(method, path) for method, path in ROUTES if method != "GET"]
+
+
+@pytest.fixture
+def console(desk):
+    with serving(desk, ConsoleSettings(port=0), Monitor()) as link, httpx.Client() as client:
+        client.base_url, client.link = link.partition("/signin")[0], link
+        yield client
+
+
+def bearer(desk, role):
+    return {"authorization": f"Bearer {add_account(desk.store, 'test', role, role)}"}
+
+
+def test_only_healthz_is_open(console):
+    assert console.base_url.host == "127.0.0.1" and len(ROUTES) > 25
+    for headers in ({}, {"authorization": "Bearer wrong"}, {"authorization": "Bearer"}):
+        statuses = {route: console.request(*route, headers=headers).status_code for route in ROUTES}
+        assert {route: status for route, status in statuses.items() if status != 401} == {
+            ("GET", "/healthz"): 200
+        }
+
+
+def test_a_viewer_may_only_look_and_search(console, desk):
+    console.headers.update(bearer(desk, "viewer"))
+    allowed = {route for route in WRITES if console.request(*route).status_code != 403}
+    assert allowed == {("POST", "/api/search"), ("POST", "/signin"), ("POST", "/signout")}
+    assert console.get("/api/audit").status_code == 403
+    assert console.post("/api/search", files={"files": photo(Walker(RED, BLUE, x=100))}).json()["confident"]
+    assert read_audit(desk.store, "", 1)[0]["who"] == "viewer"
+
+
+@pytest.mark.parametrize(
+    "headers", [{"origin": "http://127.0.0.1:1"}, {"origin": "null"}, {"sec-fetch-site": "same-site"}]
+)
+def test_no_write_is_taken_from_another_origin(console, headers):
+    console.get(console.link)
+    assert {console.request(*route, headers=headers).status_code for route in WRITES} == {403}
+    assert console.delete("/api/identities/1").status_code == 200
+
+
+def test_the_link_works_once_and_a_removed_account_is_signed_out(console, desk):
+    assert "HttpOnly" in console.get(console.link).headers["set-cookie"]
+    assert console.get("/api/site").json()["account"]["role"] == "admin"
+    console.post("/signout")
+    assert console.get(console.link).status_code == console.get("/api/site").status_code == 401
+    key = add_account(desk.store, "test", "guard", "viewer")
+    assert console.post("/signin", data={"key": f" {key}\n"}).status_code == 303
+    assert console.get("/api/site").json()["account"] == {"name": "guard", "role": "viewer"}
+    remove_account(desk.store, "test", "guard")
+    assert console.get("/api/site").status_code == 401
+    assert not any(key.encode() in file.read_bytes() for file in desk.store.folder.glob("gallery*"))
+
+
+def test_the_api_answers_and_explains(console, desk):
+    console.headers.update(bearer(desk, "admin"))
+    (event,) = console.get("/api/events").json()["events"]
+    person = console.get(f"/api/identities/{event['identity']}").json()
+    assert [each["camera"] for each in person["sightings"]] == ["east", "west"]
+    for path in (
+        f"sightings/{event['to']['sighting']}/picture",
+        f"sightings/{event['from']['sighting']}/energy",
+        "cameras/picture?name=west",
+    ):
+        answer = console.get(f"/api/{path}")
+        assert answer.content.startswith(b"\xff\xd8") and answer.headers["cache-control"] == "no-store"
+    for method, path, body, status in (
+        ("GET", "identities/99", None, 404),
+        ("GET", "events?limit=0", None, 422),
+        ("GET", "cameras/picture?name=north", None, 404),
+        ("POST", "events/unknown/verdict", {"same": True}, 404),
+        ("POST", "search", None, 400),
+        ("PUT", "identities/1/name", {"name": "\x1b[2J"}, 400),
+        ("PUT", "identities/1/name", {"name": "a", "expires": "forever"}, 400),
+        ("PUT", "identities/1/name", {"name": "a" * (2 << 20)}, 413),
+    ):
+        answer = console.request(method, f"/api/{path}", json=body)
+        assert (answer.status_code, bool(answer.json()["detail"])) == (status, True), path
+
+
+def test_https_and_no_link_once_there_is_an_admin(desk, tmp_path):
+    (public, key), headers = certificate(tmp_path), bearer(desk, "admin")
+    with serving(desk, ConsoleSettings(port=0, certificate=public, key=key), Monitor()) as url:
+        answer = httpx.get(
+            f"{url}/api/identities", headers=headers, verify=ssl.create_default_context(cafile=public)
+        )
+    assert url.startswith("https://") and answer.json()["total"] == 3
