@@ -94,8 +94,9 @@ def verdict(name, address, expected, outs, stream):
     print(
         f"{name}: {sum(revisions.get(key) == n for key, n in expected[0].items())} of {len(expected[0])} "
         f"sightings whole; {len(set(ids) & set(expected[1]))} of {len(expected[1])} events stored, "
-        f"{len(ids) - len(expected[1])} extra; {len(set(written))} in the files, {len(written) - len(set(written))} "
-        f"twice; {len(set(sent))} delivered, {len(sent) - len(set(sent))} twice",
+        f"{len(ids) - len(expected[1])} extra; {len(set(written))} in the files, "
+        f"{len(written) - len(set(written))} twice; "
+        f"{len(set(sent))} delivered, {len(sent) - len(set(sent))} twice",
         flush=True,
     )
     assert revisions == expected[0] and ids == expected[1] and set(written) == set(sent) == set(ids)

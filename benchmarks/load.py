@@ -3,7 +3,6 @@
 python -m benchmarks.load --data DIR --models DIR [empty] [many] [live] [start] [--cameras 8 24]
 """
 
-import os
 import subprocess
 import sys
 import tempfile
@@ -75,7 +74,7 @@ def empty(options, folder):
         run_replay(site, Plan(file, folder / "out"))
     ratio = (time.process_time() - began) / decoding
     print(
-        f"an empty 720p scene: {ratio:.2f} times the CPU of decoding it ({1000 * decoding / frames:.2f} ms a frame)"
+        f"an empty scene: {ratio:.2f} times the CPU of decoding ({1000 * decoding / frames:.1f} ms a frame)"
     )
 
 
@@ -115,8 +114,8 @@ def live(options, folder):
             )
             print(
                 f"{count} live cameras: {100 * dropped.sum() / frames.sum():.1f}% of frames dropped "
-                f"({100 * min(dropped / frames):.0f} to {100 * max(dropped / frames):.0f}% by camera), frame age "
-                f"{np.median(ages):.2f} s and at most {np.max(ages):.2f} s, "
+                f"({100 * min(dropped / frames):.0f} to {100 * max(dropped / frames):.0f}% by camera), "
+                f"frame age {np.median(ages):.2f} s and at most {np.max(ages):.2f} s, "
                 f"{last['process_resident_memory_bytes'][0] / 2**20:.0f} MB",
                 flush=True,
             )
@@ -125,7 +124,8 @@ def live(options, folder):
 def start(options, folder):
     """The whole command on a clip of one frame, with warm caches. The best of three."""
     clip = write_video(folder / "one.mp4", [next(Recording(options.data / "pets/vtest.avi").frames()).image])
-    tracking = f"ultralytics.YOLO({str(options.models / peer.EXPORT)!r}, task='segment').track({str(clip)!r}, **{peer.TRACKING})"
+    model = f"ultralytics.YOLO({str(options.models / peer.EXPORT)!r}, task='segment')"
+    tracking = f"{model}.track({str(clip)!r}, **{peer.TRACKING})"
     commands = {
         "ours": footage.pipeline_command(folder / "out", {"a": str(clip)}, options.models),
         "the peer": [sys.executable, "-c", f"import stages, ultralytics; list({tracking})"],
@@ -135,7 +135,7 @@ def start(options, folder):
         seconds = []
         for _ in range(3):
             began = time.perf_counter()
-            subprocess.run(command, check=True, capture_output=True, env=os.environ)
+            subprocess.run(command, check=True, capture_output=True)
             seconds.append(time.perf_counter() - began)
         print(f"start to end, {name}: {min(seconds):.2f} s")
 

@@ -77,8 +77,8 @@ def index_against_exact(held, queries):
     found, our_seconds = timed(lambda n: ours.nearest(queries[n], 24)[0], len(queries))
     best, exact_seconds = timed(lambda n: exact.search(queries[n : n + 1], 24)[1][0, 0], len(queries))
     print(
-        f"index: {1000 * our_seconds:.2f} ms a query, {exact_seconds / our_seconds:.1f} times as fast as exact "
-        f"search; the same best match for {100 * np.mean(np.equal(found, best)):.1f}% of {len(queries)}"
+        f"index: {1000 * our_seconds:.2f} ms a query, {exact_seconds / our_seconds:.1f} times as fast as "
+        f"exact search; the same best match {np.equal(found, best).sum()} times in {len(queries)}"
     )
 
 

@@ -74,8 +74,10 @@ def live(options, folder):
                 print(
                     f"minute {minute}: {now['process_resident_memory_bytes'] / 2**20:.0f} MB, "
                     f"{now['process_open_fds']:.0f} files, median frame age {np.median(ages):.2f} s, "
-                    f"{now['reid_gallery_sightings']:.0f} sightings of {now['reid_gallery_identities']:.0f} people, "
-                    f"{now['reid_alert_delay_seconds_count']:.0f} alerts, {now['reid_camera_dropped_total']:.0f} dropped",
+                    f"{now['reid_gallery_sightings']:.0f} sightings of "
+                    f"{now['reid_gallery_identities']:.0f} people, "
+                    f"{now['reid_alert_delay_seconds_count']:.0f} alerts, "
+                    f"{now['reid_camera_dropped_total']:.0f} dropped",
                     flush=True,
                 )
 

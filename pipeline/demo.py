@@ -17,9 +17,10 @@ SOURCES = (
 )
 SETTINGS = """\
 # One view cut into two cameras. People vanish in the gap between them and come out on the other side.
+# The true date is unknown; a common start is what gives travel times.
 cameras:
-  west: {source: vtest.avi, crop: [0, 0, 0.4583, 1]}
-  east: {source: vtest.avi, crop: [0.5417, 0, 1, 1]}
+  west: {source: vtest.avi, crop: [0, 0, 0.4583, 1], start_time: 2009-01-01 12:00}
+  east: {source: vtest.avi, crop: [0.5417, 0, 1, 1], start_time: 2009-01-01 12:00}
 """
 _AR_MAGIC_BYTES, _AR_HEADER_BYTES = 8, 60
 

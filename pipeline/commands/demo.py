@@ -1,6 +1,7 @@
 """`reid demo`."""
 
 import shutil
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -28,4 +29,5 @@ def demo(
         shutil.copyfile(demo_footage(), out / "vtest.avi")
     console.print("Footage: PETS 2009 (Ferryman and Shahrokni).")
     console.print(f"$ run-pipeline --cameras {cameras} --out {out} --video")
+    console.print(f"Afterwards, see the alerts in a browser: {Path(sys.argv[0])} serve --gallery {out}")
     run(cameras, out, models=models, video=True, overwrite=ours)

@@ -65,7 +65,7 @@ def person_page(gallery: Holdings, identity: int, offset: int, limit: int) -> Vi
 
 
 def event_view(gallery: Holdings, logged: Logged) -> View:
-    """With what has been learned since: the person's present number and name, and any verdict."""
+    """With what has been learned since: the person's present number and name, gait, and any verdict."""
     event: View = logged.event | {"number": logged.number}
     if "from" in event:
         shown = event["from" if event["type"] == "watchlist" else "to"]["sighting"]
@@ -74,6 +74,14 @@ def event_view(gallery: Holdings, logged: Logged) -> View:
         event["name"] = gallery.name_of(event["person"])
         event["verdict"] = verdict and ("confirmed" if verdict["same"] else "rejected")
         event["withdrawn"] = event["type"] == "handoff" and bool(filing and filing.handoff != event["id"])
+        # An alert comes within a second or so, and a walk takes two.
+        pair = [gallery.matcher.entries.get(event[side]["sighting"]) for side in ("from", "to")]
+        event["walks"] = [entry.id for entry in pair if entry and entry.walk]
+        event["gait"] = event["evidence"]["gait"]
+        if pair[0] and pair[1] and len(event["walks"]) == 2 and event["gait"] is None:
+            gallery.matcher.learn()
+            cosine = gallery.matcher.scorer.compare(pair[1], [pair[0]]).gait
+            event["gait"] = cosine and round(cosine, 3)
     return event
 
 

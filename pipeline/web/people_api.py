@@ -14,7 +14,7 @@ from pipeline.desk.export import export_case
 from pipeline.desk.views import View
 from pipeline.gallery.audit import read_audit
 from pipeline.gallery.holdings import NotFound
-from pipeline.gallery.reading import whole_sighting
+from pipeline.gallery.reading import find_event, whole_sighting
 from pipeline.settings.schema import EventType
 from stages.files import encode_jpeg
 from stages.records import Sighting
@@ -50,6 +50,15 @@ def list_events(
     """The newest first or, with `after`, the oldest. Pass `next` as `before` or `after` for the next page."""
     with desk.current() as gallery:
         return views.events_page(gallery, limit, before, after, types or (), camera, identity)
+
+
+@router.get("/events/{event}")
+def show_event(desk: TheDesk, event: str) -> View:
+    """By its id."""
+    with desk.current() as gallery:
+        if logged := find_event(gallery.store, event):
+            return views.event_view(gallery, logged)
+    raise NotFound("There is no such event. It may have expired or been erased.")
 
 
 @router.post("/events/{event}/verdict")

@@ -50,7 +50,7 @@ class Attention:
             restless: which of them to look at even if nothing moves there.
         """
         self.motion.update(frame.thumbnail, frame.time)
-        if self.motion.any:
+        if self.motion.promising or restless.any():
             self._motion_time = frame.time
         due = restless | np.array([self.motion.within(box) for box in expected], bool)
         searching = frame.time - self._search_time >= _SEARCH_SECONDS
@@ -71,7 +71,7 @@ class Attention:
         return Look(found, due | (layout is self._whole))
 
     def _layout(self, frame: Frame, expected: np.ndarray, due: np.ndarray, searching: bool) -> Layout | None:
-        stirred = self._motion_time > self._whole_time or len(expected)
+        stirred = self._motion_time > self._whole_time
         overdue = frame.time - self._whole_time >= (
             _WHOLE_LOOK_SECONDS if stirred else _STILL_WHOLE_LOOK_SECONDS
         )

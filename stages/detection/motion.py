@@ -34,6 +34,13 @@ class Motion:
         self._fruitless *= np.float32(np.exp((self._time - time) / _FADE_SECONDS))
         self._before, self._time = thumbnail, time
 
+    @property
+    def promising(self) -> bool:
+        """Whether anything moves where looks have not been in vain."""
+        return (
+            self.any and np.count_nonzero(self.moving[self._fruitless < _FRUITLESS_LOOKS]) >= _FEWEST_PIXELS
+        )
+
     def within(self, box: np.ndarray) -> bool:
         return cv2.countNonZero(self.moving[self._window(box)]) >= _FEWEST_PIXELS
 

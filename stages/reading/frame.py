@@ -25,7 +25,7 @@ class View:
         self.converters = {"rgb24": VideoReformatter(), "gray": VideoReformatter()}
 
     def window(self, shape: tuple[int, ...]) -> tuple[slice, slice]:
-        return window(self.crop * np.tile(shape[1::-1], 2), shape)
+        return window(self.crop * (shape[1::-1] * 2), shape)
 
     def apply(self, pixels: np.ndarray) -> np.ndarray:
         if self.privacy_masks:

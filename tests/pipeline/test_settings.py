@@ -1,11 +1,11 @@
 import math
-from pathlib import Path
 
 import pytest
 
 from pipeline.run.site import camera_address
 from pipeline.settings import load_settings
 from stages.errors import InputError
+from tests.support.runs import ROOT
 
 CLEAN = "cameras:\n  lobby:\n    source: lobby.mp4\n    crop: [0.5, 0, 1, 1]\n"
 
@@ -21,12 +21,13 @@ def load(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "example", sorted(Path(__file__).parents[2].glob("config/*.yaml")), ids=lambda p: p.name
+    "example", [*sorted(ROOT.glob("config/*.yaml")), ROOT / "docker/cams.yaml"], ids=lambda p: p.name
 )
 def test_every_example_loads(example, monkeypatch):
     monkeypatch.setenv("CAMERA_PASSWORD", "a#b")
-    monkeypatch.setenv("REDIS_PASSWORD", "c/d@e")
-    assert len(load_settings(example).cameras) >= 2
+    for name in ("REDIS_PASSWORD", "MQTT_PASSWORD", "WEBHOOK_SECRET"):
+        monkeypatch.setenv(name, "c/d@e")
+    assert "lobby" in load_settings(example).cameras
 
 
 @pytest.mark.parametrize(

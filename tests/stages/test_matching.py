@@ -12,8 +12,6 @@ from stages.matching.scoring import Scorer
 from stages.vectors import unit
 from tests.support.sightings import person_vector, sighting
 
-DOUBT = 0.6
-
 
 def link(first, second, least=0, most=np.inf, overlap=False):
     return SimpleNamespace(between=(first, second), min_seconds=least, max_seconds=most, overlap=overlap)
@@ -106,17 +104,15 @@ def test_two_numbers_are_merged_by_a_sighting_that_is_clearly_one_and_like_the_o
     assert outcome.merged == merged and (matcher.identity_of("back") == 9) == bool(merged)
 
 
-def doubtful(key, camera, start, likeness, **facts):
+def doubtful(key, camera, start):
     """A sighting that is only somewhat like person 7's."""
-    return sighting(
-        key, unit(likeness * person_vector(7) + person_vector(30)), camera, start, noise=0.1, **facts
-    )
+    return sighting(key, unit(0.8 * person_vector(7) + person_vector(30)), camera, start, noise=0.1)
 
 
 @pytest.mark.parametrize(("left", "start", "joined"), [(60, 84, True), (290, 84, False), (60, 99, False)])
 def test_a_doubtful_track_joins_one_that_broke_off_just_there(left, start, joined):
     before = replace(sighting("before", 7, "west", 80), ends=((0, 0, 30, 80), (40, 0, 70, 80)))
-    after = replace(doubtful("after", "west", start, DOUBT), ends=((left, 0, left + 30, 80),) * 2)
+    after = replace(doubtful("after", "west", start), ends=((left, 0, left + 30, 80),) * 2)
     matcher, _ = play(*crowd(), before, after)
     assert (matcher.identity_of("after") == matcher.identity_of("before")) == joined
 

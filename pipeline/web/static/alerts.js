@@ -3,6 +3,7 @@ import { api, button, figure, h, moreButton, personLink, picture, when, whileSho
 const KINDS = { handoff: "Hand-off", watchlist: "Watchlist", lead: "Weak lead, by gait alone" };
 const TYPES = Object.keys(KINDS).map((type) => `type=${type}`).join("&");
 const MOST_CARDS = 300;
+const WALK_MILLISECONDS = 5000;
 
 function travel(seconds) {
   if (seconds === null) return "Travel time unknown";
@@ -12,13 +13,7 @@ function travel(seconds) {
 }
 
 function card(alert) {
-  const judge = (same) => async () => {
-    const { identity } = await api(`events/${alert.id}/verdict`, "POST", { same });
-    const person = alert.type === "watchlist" ? alert.person : identity;
-    const name = person === alert.person ? alert.name : null;
-    element.replaceWith(card({ ...alert, person, name, verdict: same ? "confirmed" : "rejected" }));
-  };
-  const { appearance, gait } = alert.evidence;
+  const judge = (same) => () => api(`events/${alert.id}/verdict`, "POST", { same }).then(() => refresh(alert.id));
   const state = alert.verdict ?? (alert.withdrawn ? "withdrawn" : "");
   const element = h(
     `article.card.alert.${alert.type}${state && state !== "confirmed" ? ".void" : ""}`,
@@ -30,10 +25,9 @@ function card(alert) {
       personLink(alert.person, alert.name),
       h("p.dim", `${KINDS[alert.type]} · ${when(alert.time)}`),
       alert.type !== "watchlist" && h("p", travel(alert.travel_seconds)),
-      h("p", `Score ${alert.score.toFixed(2)} `, h("span.dim", `· appearance ${appearance.toFixed(2)}`)),
-      gait === null
-        ? h("p.dim", "No comparable gait")
-        : h("p", [alert.from, alert.to].map((place) => energy(place.sighting)), h("span.dim", ` gait ${gait.toFixed(2)}`)),
+      h("p", `Score ${alert.score.toFixed(2)}`),
+      h("p.dim", `Appearance ${alert.evidence.appearance.toFixed(2)}`),
+      h("p.dim", alert.walks.map((each) => picture(each, "energy")), gaitText(alert)),
       state && h(`p.${state === "confirmed" ? "good" : "bad"}`, state[0].toUpperCase() + state.slice(1)),
       h("div.row.admin", alert.verdict !== "confirmed" && button("Confirm", judge(true)), alert.verdict !== "rejected" && button("Reject", judge(false))),
     ),
@@ -41,8 +35,15 @@ function card(alert) {
   return element;
 }
 
-// The comparable walk may be another of the person's, and then this sighting has none.
-const energy = (sighting) => Object.assign(picture(sighting, "energy"), { onerror: (event) => event.target.remove() });
+function gaitText({ gait, walks }) {
+  if (gait !== null) return `Gait ${gait.toFixed(2)}`;
+  return ["No gait", "One walk only", "Views differ"][walks.length];
+}
+
+async function refresh(id) {
+  const fresh = card(await api(`events/${id}`));
+  document.getElementById(`alert-${id}`)?.replaceWith(fresh);
+}
 
 export async function alerts() {
   const empty = h("p.empty", "No alerts yet. One appears here when a person moves from one camera to another.");
@@ -60,9 +61,9 @@ export async function alerts() {
     const page = await api(`events?${TYPES}&type=correction&after=${newest}`);
     newest = page.next;
     for (const event of page.events) {
-      const corrected = document.getElementById(`alert-${event.corrects}`);
-      corrected?.replaceWith(card({ ...corrected.alert, withdrawn: true }));
       if (event.type !== "correction") empty.after(card(event));
+      // The person's walk is complete a few seconds after the alert. By then it may have been erased.
+      setTimeout(() => refresh(event.corrects ?? event.id).catch(() => {}), event.corrects ? 0 : WALK_MILLISECONDS);
     }
     empty.hidden = list.children.length > 1;
     // A page left open for weeks must not grow.

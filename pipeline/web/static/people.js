@@ -11,7 +11,7 @@ export async function people(name) {
     const page = await api(`identities?limit=48&offset=${list.children.length}${filter}`);
     heading.textContent = `People (${page.total.toLocaleString()})`;
     for (const each of page.identities) {
-      const seen = each.last_seen ? `${count(each.cameras.length, "camera")} · ${when(each.last_seen)}` : "Not seen yet";
+      const seen = each.last_seen ? [count(each.cameras.length, "camera"), h("br"), when(each.last_seen)] : "Not seen yet";
       const parts = [picture(each.portrait), h("strong", title(each.identity, each.name)), h("p.dim", seen)];
       list.append(h(`a.card.centred${each.watched ? ".watchlist" : ""}`, { href: `#person/${each.identity}` }, parts));
     }
