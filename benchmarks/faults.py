@@ -70,10 +70,17 @@ class Process:
         self.process.wait()
 
 
+def supervised(victim):
+    """Whether it is running. One that starts while Redis is down fails, and is started again."""
+    if victim.process.poll() == 1:
+        victim.start()
+    return victim.process.poll() is None
+
+
 def kill_at_random(victims, kills, address, rng, pause):
     """After each kill the gallery must open, and hold all that it held before."""
     killed, (revisions, ids) = Counter(), ({}, [])
-    while killed.total() < kills and all(each.process.poll() is None for each in victims.values()):
+    while killed.total() < kills and all(map(supervised, victims.values())):
         time.sleep(rng.uniform(*pause))
         name = rng.choice(list(victims))
         victims[name].stop()
@@ -131,7 +138,8 @@ def main():
         killed = kill_at_random(
             cluster | {"redis": server}, options.kills - options.kills // 4, server.url, rng, (0.2, 2.5)
         )
-        statuses = {name: each.process.wait(600) for name, each in cluster.items()}
+        wait_until(lambda: not sum(map(supervised, cluster.values())), 900)
+        statuses = {name: each.process.wait() for name, each in cluster.items()}
         assert not any(statuses.values()), (
             statuses,
             killed,

@@ -197,7 +197,9 @@ class CameraStages:
                 buffer.walk.add(self._background.silhouette(frame.image, box, mask), frame.time, box)
             if track.confirmed and buffer.wants_shot(frame.time, fitness, track.standing):
                 shot = Shot(frame.time, frame.number, tuple(source_boxes[index].tolist()), fitness)
-                shots[track] = shot, frame.image[window(box, frame.shape)]
+                pixels = frame.image[window(box, frame.shape)]
+                if not buffer.passes_over(frame.time, quality.sharpness(pixels)):
+                    shots[track] = shot, pixels
 
         with self._timed("embed"):
             vectors = self._embedder([pixels for _, pixels in shots.values()])

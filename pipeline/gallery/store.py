@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Protocol
+from urllib.parse import urlsplit
 
 from pipeline.settings.values import public_url
 from stages.errors import InputError, ReidError
@@ -84,4 +85,4 @@ def open_store(address: Address, create: bool = True) -> Store:
 
 
 def describe_address(address: Address) -> str:
-    return public_url(address) if isinstance(address, str) else str(address)
+    return public_url(address) + urlsplit(address).path if isinstance(address, str) else str(address)

@@ -14,6 +14,7 @@ import numpy as np
 from pipeline.console import progress_bar, tell
 from pipeline.events import iso_time
 from pipeline.gallery import codec, tables
+from pipeline.gallery.store import describe_address
 from pipeline.monitoring import Monitor
 from pipeline.run.footage import Footage, digest
 from pipeline.run.matching import Matching
@@ -35,9 +36,10 @@ log = logging.getLogger(__name__)
 def run_replay(site: Site, plan: Plan) -> bool:
     """True if every recording was read to its end."""
     cameras, failures = _open_cameras(site, plan)
-    settings = site.settings.model_dump(exclude={"cameras", "alerts", "console"})
+    settings = site.settings.model_dump(exclude={"cameras", "alerts", "console", "gallery"})
+    gallery = plan.gallery and describe_address(plan.gallery)
     models = site.embedder.fingerprint, site.calibration(), version("reid-pipeline")
-    key = digest([camera.key for camera in cameras], plan.gallery, plan.role, settings, models)
+    key = digest([camera.key for camera in cameras], gallery, plan.role, settings, models)
     with ExitStack() as stack:
         stack.callback(plan.stop.set)
         sink = open_sink(site, plan, key, Monitor(), stack)

@@ -80,6 +80,8 @@ def serving(desk: Desk, settings: ConsoleSettings, monitor: Monitor) -> Iterator
     except ssl.SSLError:
         raise InputError("The console's certificate and key must be matching PEM files.") from None
     with _listener(settings) as listener:
+        # Otherwise each answer waits 40 ms for an acknowledgement.
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(settings.host, settings.host)
         url = (
             f"http{'s' * config.is_ssl}://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"

@@ -8,7 +8,7 @@ faiss.omp_set_num_threads(1)
 
 EXACT_UP_TO = 10_000
 _CODE_BITS = 512
-_SHORTLIST = 8
+_SHORTLIST = 5
 
 
 class VectorIndex:

@@ -11,6 +11,8 @@ from stages.errors import ReidError
 from stages.reading.frame import Frame, View
 
 MAX_FRAME_PIXELS = 8192 * 4320
+# In frames. Some encoders renew the picture bit by bit, and never send a key frame.
+_LONGEST_SMEAR = 600
 
 
 class SourceError(ReidError):
@@ -47,16 +49,17 @@ def decode(container: InputContainer, counts: Counter[str]) -> Iterator[Decoded]
     # Cameras already keep the cores busy.
     stream.thread_count = 1
     stream.codec_context.options = {"max_pixels": str(MAX_FRAME_PIXELS)}
-    pixel_aspect, smeared = float(stream.sample_aspect_ratio or 1), False
+    # A stream that is joined between key frames begins smeared.
+    pixel_aspect, smeared_for = float(stream.sample_aspect_ratio or 1), _LONGEST_SMEAR
     for packet in container.demux(stream):
         try:
             frames = packet.decode()
         except av.FFmpegError:
             counts["damaged_packets"] += 1
-            smeared = True
+            smeared_for = _LONGEST_SMEAR
             continue
         for frame in frames:
             assert isinstance(frame, av.VideoFrame)
             counts["damaged_packets"] += frame.is_corrupt
-            smeared = frame.is_corrupt or (smeared and not frame.key_frame)
-            yield Decoded(frame, pixel_aspect, smeared)
+            smeared_for = _LONGEST_SMEAR if frame.is_corrupt else 0 if frame.key_frame else smeared_for - 1
+            yield Decoded(frame, pixel_aspect, smeared_for > 0)

@@ -18,6 +18,7 @@ MOST_SHOTS = 10
 _SHOT_GAPS = (0.19, 0.29, 0.49, 0.69, 0.99, 0.99, 1.49, 1.99)
 _POOR_SHOT_SECONDS = 0.9
 _USABLE = 0.2
+_BLURRED, _LONGEST_BLUR_SECONDS = 0.55, 1.0
 # Half a body's height sideways, or a change of size, which no mannequin's box shows.
 _MOVED_HEIGHTS = 0.4
 _MOVED_SIZE_RATIO = 1.3
@@ -63,6 +64,7 @@ class TrackBuffer:
         self._trail = array("d")
         self._origin: np.ndarray | None = None
         self._first_box: Box | None = None
+        self._sharpness, self._blurred_since = 0.0, np.inf
         self._far_boxes = 0
         self._shot_at, self._shots_taken = time, 0
         self._reported: tuple[int, int] | None = None
@@ -107,6 +109,14 @@ class TrackBuffer:
             return True
         gap = _SHOT_GAPS[min(self._shots_taken, len(_SHOT_GAPS)) - 1]
         return waited >= (10 * gap if standing and self._shots_taken >= 3 else gap)
+
+    def passes_over(self, time: float, sharpness: float) -> bool:
+        """A crop far more blurred than the last is not taken, unless the blur lasts."""
+        if sharpness >= _BLURRED * self._sharpness or time - self._blurred_since > _LONGEST_BLUR_SECONDS:
+            self._sharpness, self._blurred_since = sharpness, np.inf
+            return False
+        self._blurred_since = min(self._blurred_since, time)
+        return True
 
     def add_crop(self, crop: Crop) -> None:
         self.crops.append(crop)

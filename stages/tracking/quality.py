@@ -1,5 +1,6 @@
 """How fit each detection is to be enrolled."""
 
+import cv2
 import numpy as np
 
 from stages.boxes import covered, insets, sizes
@@ -16,6 +17,12 @@ def hidden_shares(boxes: np.ndarray, others: np.ndarray) -> np.ndarray:
     # Feet lower in the picture are nearer the camera. Someone behind hides nothing, but is in the crop.
     behind = everyone[:, 3] < (boxes[:, 3] - 0.08 * sizes(boxes)[:, 1])[:, None]
     return np.minimum(1, (shares * np.where(behind, 0.5, 1)).sum(axis=1))
+
+
+def sharpness(crop: np.ndarray) -> float:
+    """The strength of fine detail against the crop's contrast, at a size that any usable crop reaches."""
+    grey = cv2.resize(cv2.cvtColor(crop, cv2.COLOR_RGB2GRAY), (16, 40), interpolation=cv2.INTER_AREA)
+    return float(cv2.Laplacian(grey, cv2.CV_32F).std() / (grey.std() + 4))
 
 
 def crop_qualities(

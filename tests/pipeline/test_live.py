@@ -5,6 +5,7 @@ import threading
 from collections import Counter
 from contextlib import closing
 from http.server import SimpleHTTPRequestHandler
+from types import SimpleNamespace
 
 import av
 
@@ -107,3 +108,10 @@ def test_an_http_camera_gets_its_password_whole(tmp_path):
     with served(tmp_path, Guarded) as url:
         address = live.with_login(f"{url}/camera.ts", "viewer", password)
         assert len(list(live.camera_frames(address, Counter()))) == 10
+
+
+def test_a_dead_camera_is_retried_for_ever_with_a_capped_pause():
+    pauses, changes = [], []
+    stop = SimpleNamespace(is_set=lambda: len(pauses) == 40, wait=pauses.append)
+    live.LiveCamera(f"rtsp://127.0.0.1:{free_port()}/a", live.View(), changes.append)._keep_reading(stop)
+    assert pauses[:3] == [0.5, 1, 2] and pauses[-1] == max(pauses) == 30 and len(changes) == 1

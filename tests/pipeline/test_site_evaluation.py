@@ -1,5 +1,3 @@
-import threading
-
 import numpy as np
 import pytest
 
@@ -7,9 +5,9 @@ from pipeline.evaluation.site import JudgedReplay
 from pipeline.evaluation.site_labels import labels_from_rows, read_labels
 from pipeline.evaluation.site_sheets import draw_errors
 from pipeline.evaluation.site_tracking import tracking_scores
-from pipeline.run.replay import Replay, open_recordings
 from stages.errors import InputError
-from tests.support.painted import EAST, WEST, PaintDetector, film, painted_site, scene, write_settings
+from tests.support.painted import EAST, WEST, PaintDetector, film, scene
+from tests.support.runs import replay
 
 
 def rows(person, frames, left=10, counts=1):
@@ -45,8 +43,7 @@ def test_wrong_labels_are_explained(tmp_path):
 def test_a_replay_is_judged_and_its_errors_are_drawn(tmp_path):
     walkers = {"west": WEST, "east": EAST}
     cameras = {name: str(film(tmp_path / f"{name}.mp4", each, 9)) for name, each in walkers.items()}
-    site = painted_site(write_settings(tmp_path, cameras))
-    Replay(site, *open_recordings(site.settings), threading.Event()).run(tmp_path / "out", None, False, False)
+    replay(tmp_path, cameras)
 
     def judged(people):
         lines = ["camera,frame,person,left,top,width,height"]

@@ -150,3 +150,14 @@ def test_the_background_is_learned_again_after_the_view_changes(change):
         return stages.finish().sightings[0].gait.vector
 
     assert outlines(changes=True) @ outlines(changes=False) > 0.97
+
+
+def test_blurred_moments_are_not_enrolled():
+    stages = CameraStages(CameraOptions("camera", "id"), PaintDetector(), PaintEmbedder())
+    for index in range(45):
+        picture = scene([Walker(RED, BLUE, speed=50)], index / 10)
+        if 6 <= index < 14:
+            picture = cv2.GaussianBlur(picture, (0, 0), 3)
+        stages.process(Frame.from_array(index + 1, index / 10, picture))
+    (sighting,) = stages.finish().sightings
+    assert len(sighting.shots) > 4 and not [shot for shot in sighting.shots if 6 < shot.frame <= 14]
