@@ -37,9 +37,7 @@ class Motion:
     @property
     def promising(self) -> bool:
         """Whether anything moves where looks have not been in vain."""
-        return (
-            self.any and np.count_nonzero(self.moving[self._fruitless < _FRUITLESS_LOOKS]) >= _FEWEST_PIXELS
-        )
+        return self.any and int(self.moving[self._fruitless < _FRUITLESS_LOOKS].sum()) >= _FEWEST_PIXELS
 
     def within(self, box: np.ndarray) -> bool:
         return cv2.countNonZero(self.moving[self._window(box)]) >= _FEWEST_PIXELS
