@@ -41,10 +41,12 @@ class Findings:
 
 @dataclass(frozen=True)
 class CameraOptions:
-    """Attributes:
-    id_prefix: makes this run's sighting ids unique within a gallery.
-    timed: the frames' times are true times, comparable with other cameras'.
-    every_frame: runs the detector on the whole of every frame.
+    """How one camera is processed.
+
+    Attributes:
+        id_prefix: makes this run's sighting ids unique within a gallery.
+        timed: the frames' times are true times, comparable with other cameras'.
+        every_frame: runs the detector on the whole of every frame.
         still_people: makes sightings even of those who never move, as mannequins do not.
     """
 
@@ -58,10 +60,12 @@ class CameraOptions:
 
 
 class CameraStages:
-    """Attributes:
-    counts: what was tracked and what was skipped.
-    seconds: the time spent in all stages, and the shares of it for detecting and embedding.
-    in_view: the latest box of each sighting.
+    """Takes one camera's frames in order.
+
+    Attributes:
+        counts: what was tracked and what was skipped.
+        seconds: the time spent in all stages, and the shares of it for detecting and embedding.
+        in_view: the latest box of each sighting.
     """
 
     def __init__(self, options: CameraOptions, detector: Detector, embedder: Embedder) -> None:

@@ -3,15 +3,16 @@
 import io
 import secrets
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
+from typing import NamedTuple
 
 import av
 import numpy as np
 
 from stages.appearance.embedders import Embedder
-from stages.boxes import areas, window
+from stages.boxes import window
 from stages.camera import CameraOptions, CameraStages
 from stages.detection.detections import Detector
 from stages.detection.packing import detect, whole_frame
@@ -28,17 +29,41 @@ MAX_FILES, MAX_BYTES, MAX_CLIP_SECONDS = 20, 64 << 20, 60
 _MOST_CLIP_FRAMES = 3600
 # A small, upright picture is a crop already, in which a detector would find little.
 _CROP_SHAPE, _CROP_HEIGHT = 1.5, 640
-# How much larger than anyone else the subject must be.
-_DOMINANCE = 2.0
+# In grey levels. A picture that varies less is blank.
+_LEAST_SPREAD = 4.0
+_MOST_LISTED = 50
+
+
+class Choice(NamedTuple):
+    box: list[int]
+    picture: bytes
+    seconds: float | None = None
+
+
+class SeveralPeople(InputError):
+    """The user has to pick one of `choices`, which are numbered from 1."""
+
+    def __init__(self, name: str, choices: Sequence[Choice]) -> None:
+        super().__init__(f"{name} shows {len(choices)} people. Pick the one that you mean.")
+        self.choices = choices[:_MOST_LISTED]
 
 
 def read_probe(
-    files: Sequence[tuple[str, bytes]], detector: Callable[[], Detector], embedder: Embedder
+    files: Sequence[tuple[str, bytes]],
+    detector: Callable[[], Detector],
+    embedder: Embedder,
+    picks: Sequence[int] = (),
 ) -> Sighting:
-    """From the names and contents of photos and clips that all show the same person."""
+    """From the names and contents of photos and clips that all show the same person.
+
+    Each file that shows several people takes the next of `picks`.
+    """
     if not 0 < len(files) <= MAX_FILES or sum(len(content) for _, content in files) > MAX_BYTES:
         raise InputError(f"Give 1 to {MAX_FILES} photos or clips, of at most {MAX_BYTES >> 20} MB together.")
-    parts = [_read_one(name, content, detector, embedder) for name, content in files]
+    unused = iter(picks)
+    parts = [_read_one(name, content, detector, embedder, unused) for name, content in files]
+    if next(unused, None) is not None:
+        raise InputError("Pick a person only for each file that shows several.")
     return replace(
         parts[0],
         id=f"photo-{secrets.token_hex(6)}",
@@ -50,15 +75,19 @@ def read_probe(
     )
 
 
-def _read_one(name: str, content: bytes, detector: Callable[[], Detector], embedder: Embedder) -> Sighting:
+def _read_one(
+    name: str, content: bytes, detector: Callable[[], Detector], embedder: Embedder, picks: Iterator[int]
+) -> Sighting:
     try:
         photo = read_image(io.BytesIO(content))
     except InputError:
-        return _from_clip(name, content, detector, embedder)
+        return _from_clip(name, content, detector, embedder, picks)
     height, width = photo.shape[:2]
     box = np.array([0, 0, width, height], np.float32)
     if height < SMALLEST_HEIGHT:
         raise InputError(f"{name} is {height} pixels tall, and a person needs {SMALLEST_HEIGHT}.")
+    if photo[:: height // 32 + 1].std(axis=(0, 1)).max() < _LEAST_SPREAD:
+        raise InputError(f"Nobody was found in {name}, which is blank.")
     if height < _CROP_SHAPE * width or height > _CROP_HEIGHT:
         habits = detector().habits
         found = detect(
@@ -66,13 +95,17 @@ def _read_one(name: str, content: bytes, detector: Callable[[], Detector], embed
         )[0]
         people = found.boxes[found.scores >= habits.sure]
         if len(people) or height < 2 * width:
-            box = people[_subject(name, areas(people).tolist())]
+            people = people[people[:, 0].argsort()]
+            choices = [Choice(_pixels(each), as_jpeg(photo[window(each, photo.shape)])) for each in people]
+            box = people[_picked(name, choices, picks)]
     crop, shot = photo[window(box, photo.shape)], Shot(0, 1, tuple(box.tolist()), 1.0)
     facts = {"pictures": (as_jpeg(crop),), "frame_size": (width, height)}
     return Sighting("", 1, NO_CAMERA, 0, 0, True, False, (shot,), embedder([crop]), **facts)  # type: ignore[arg-type]
 
 
-def _from_clip(name: str, content: bytes, detector: Callable[[], Detector], embedder: Embedder) -> Sighting:
+def _from_clip(
+    name: str, content: bytes, detector: Callable[[], Detector], embedder: Embedder, picks: Iterator[int]
+) -> Sighting:
     found, view = [], View()
     try:
         # With no protocol allowed, a playlist cannot lead to this machine's files.
@@ -89,14 +122,22 @@ def _from_clip(name: str, content: bytes, detector: Callable[[], Detector], embe
     except (av.FFmpegError, SourceError, OSError):
         raise InputError(f"{name} is neither a photo nor a clip that can be read.") from None
     tracks = [each for each in found + stages.finish().sightings if each.final]
-    sizes = [areas(np.array(each.shots[each.best].box)) * (each.end - each.start + step) for each in tracks]
-    return tracks[_subject(name, sizes)]
+    tracks.sort(key=lambda track: (track.start, track.shots[0].box))
+    best = [(track.shots[track.best], track.pictures[track.best]) for track in tracks]
+    choices = [Choice(_pixels(shot.box), picture, round(shot.time, 1)) for shot, picture in best]
+    return tracks[_picked(name, choices, picks)]
 
 
-def _subject(name: str, sizes: Sequence[float]) -> int:
-    if not len(sizes):
+def _pixels(box: Iterable[float]) -> list[int]:
+    return [round(float(side)) for side in box]
+
+
+def _picked(name: str, choices: Sequence[Choice], picks: Iterator[int]) -> int:
+    if not choices:
         raise InputError(f"Nobody was found in {name}. It should show one whole person.")
-    largest, *others = sorted(sizes, reverse=True)
-    if others and largest < _DOMINANCE * others[0]:
-        raise InputError(f"{name} shows {len(sizes)} people. Crop it to the one that you mean.")
-    return int(np.argmax(sizes))
+    number = 1 if len(choices) == 1 else next(picks, None)
+    if number is None:
+        raise SeveralPeople(name, choices)
+    if not 1 <= number <= len(choices):
+        raise InputError(f"{name} shows {len(choices)} people, so there is no number {number}.")
+    return number - 1

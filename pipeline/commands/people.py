@@ -1,6 +1,8 @@
 """`reid search`, `reid enroll` and `reid erase`."""
 
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated
 
@@ -14,9 +16,30 @@ from pipeline.commands.options import (
     open_desk,
     operator,
 )
+from stages.errors import InputError
 
 _FILES = typer.Argument(exists=True, dir_okay=False, help="Photos or clips of one person.")
 TimeOption = Annotated[str | None, typer.Option(metavar="TIME", help="ISO 8601; without a zone, local time.")]
+PickOption = Annotated[
+    list[int] | None,
+    typer.Option(
+        metavar="N", help="Who is meant in a file that shows several people. Once for each such file."
+    ),
+]
+
+
+@contextmanager
+def _listing_choices() -> Iterator[None]:
+    from stages.probes import SeveralPeople
+
+    try:
+        yield
+    except SeveralPeople as error:
+        lines = [
+            f"  --pick {number}: the box {each.box}" + f" at {each.seconds} s" * (each.seconds is not None)
+            for number, each in enumerate(error.choices, 1)
+        ]
+        raise InputError("\n".join([f"{error} Boxes are left, top, right, bottom.", *lines])) from None
 
 
 def _contents(files: list[Path]) -> list[tuple[str, bytes]]:
@@ -39,6 +62,7 @@ def search(
     since: TimeOption = None,
     until: TimeOption = None,
     limit: Annotated[int, typer.Option(min=1, max=100, help="People to list.")] = 10,
+    pick: PickOption = None,
     as_json: JsonOption = False,
     models: ModelsOption = None,
     model: ModelOption = None,
@@ -47,8 +71,8 @@ def search(
     from pipeline.commands.printing import print_sightings, title
     from pipeline.desk.searching import Query, run_search
 
-    query = Query(_contents(files or []), sighting, camera or (), since, until, limit)
-    with open_desk(gallery, models, model) as desk:
+    query = Query(_contents(files or []), sighting, camera or (), since, until, limit, pick or ())
+    with open_desk(gallery, models, model) as desk, _listing_choices():
         answer = run_search(desk, operator(), query)
     if as_json:
         return print(json.dumps(answer))
@@ -66,12 +90,13 @@ def enroll(
     name: Annotated[str, typer.Option(help="Who this is.")],
     reason: Annotated[str, typer.Option(help="Why they are watched for.")],
     expires: Annotated[str, typer.Option(help="How long to keep them, such as 12h or 30d.")] = "30d",
+    pick: PickOption = None,
     models: ModelsOption = None,
     model: ModelOption = None,
 ) -> None:
     """Put a named person on the watchlist. Seeing them raises a `watchlist` event."""
-    with open_desk(gallery, models, model) as desk:
-        identity = desk.enrol(operator(), _contents(files), name, reason, expires)
+    with open_desk(gallery, models, model) as desk, _listing_choices():
+        identity = desk.enrol(operator(), _contents(files), name, reason, expires, pick or ())
     print(f"Enrolled as person {identity}, for {expires}.")
 
 

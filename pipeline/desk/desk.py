@@ -60,14 +60,14 @@ class Desk:
         with self.current():
             pass
 
-    def probe(self, files: Sequence[tuple[str, bytes]]) -> Sighting:
+    def probe(self, files: Sequence[tuple[str, bytes]], picks: Sequence[int] = ()) -> Sighting:
         with self.current() as gallery:
             profile, head = gallery.profile, gallery.head
             self._models = models = self._models or Models(
                 profile.detector, self._appearance or profile.appearance, self._folder, Compute()
             )
         check_model(head, models.embedder.fingerprint)
-        return read_probe(files, lambda: models.detector, models.embedder)
+        return read_probe(files, lambda: models.detector, models.embedder, picks)
 
     def audit(self, who: str, action: str, **facts: Any) -> None:
         self.store.post(audit_row(who, action, **facts))
@@ -77,14 +77,19 @@ class Desk:
             return request(self._gallery, who, action, **arguments)
 
     def enrol(
-        self, who: str, files: Sequence[tuple[str, bytes]], name: str, reason: str, expires: str
+        self,
+        who: str,
+        files: Sequence[tuple[str, bytes]],
+        name: str,
+        reason: str,
+        expires: str,
+        picks: Sequence[int] = (),
     ) -> int:
         naming = _naming(name, reason, expires)
         if not (naming["name"] and naming["reason"]):
             raise InputError("Enrolling someone takes a name and a reason.")
-        return int(
-            self.edit(who, "enroll", content=codec.pack_sighting(self.probe(files)), **naming)["identity"]
-        )
+        content = codec.pack_sighting(self.probe(files, picks))
+        return int(self.edit(who, "enroll", content=content, **naming)["identity"])
 
     def name(self, who: str, identity: int, name: str, reason: str, expires: str) -> None:
         self.edit(who, "name", identity=identity, **_naming(name, reason, expires))

@@ -25,6 +25,7 @@ class Query:
     since: str | None = None
     until: str | None = None
     limit: int = 10
+    picks: Sequence[int] = ()
 
 
 def run_search(desk: Desk, who: str, query: Query) -> View:
@@ -33,7 +34,7 @@ def run_search(desk: Desk, who: str, query: Query) -> View:
     since, until = _seconds(query.since, -math.inf), _seconds(query.until, math.inf)
     if since > until:
         raise InputError("The time to search from is later than the time to search until.")
-    probe = Entry.of(desk.probe(query.files), 0) if query.files else None
+    probe = Entry.of(desk.probe(query.files, query.picks), 0) if query.files else None
 
     def wanted(entry: Entry) -> bool:
         return (

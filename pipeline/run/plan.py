@@ -42,10 +42,12 @@ class Share:
 
 @dataclass(frozen=True)
 class Plan:
-    """Attributes:
-    gallery: None for a replay's own.
-    role: a worker reads cameras and a matcher matches, with Redis between them. "whole" does both.
-    stop, reload: set to end the run, and to have the settings file read again.
+    """One run.
+
+    Attributes:
+        gallery: None for a replay's own.
+        role: a worker reads cameras and a matcher matches, with Redis between them. "whole" does both.
+        stop, reload: set to end the run, and to have the settings file read again.
     """
 
     settings_file: Path

@@ -35,6 +35,10 @@ Who = Annotated[str, Depends(_who)]
 Limit = Annotated[int, Query(ge=1, le=500)]
 Count = Annotated[int, Query(ge=0, lt=10**12)]
 Uploads = Annotated[list[UploadFile], File(description="Photos or clips of one person.")]
+Picks = Annotated[
+    list[int] | None,
+    Form(description="For each file that shows several people, a number from the `choices` of the refusal."),
+]
 
 
 @router.get("/events")
@@ -82,9 +86,10 @@ def enroll(
     name: Annotated[str, Form()],
     reason: Annotated[str, Form()],
     expires: Annotated[str, Form(examples=["30d"])],
+    pick: Picks = None,
 ) -> View:
     """Puts a named person on the watchlist."""
-    return {"identity": desk.enrol(who, _contents(files), name, reason, expires)}
+    return {"identity": desk.enrol(who, _contents(files), name, reason, expires, pick or ())}
 
 
 @router.get("/identities/{identity}")
@@ -166,9 +171,10 @@ def search(
     since: Annotated[str | None, Form()] = None,
     until: Annotated[str | None, Form()] = None,
     limit: Annotated[int, Form(ge=1, le=100)] = 10,
+    pick: Picks = None,
 ) -> View:
     """By photos, a clip or a sighting. `confident` is false if none of those listed is a match."""
-    query = searching.Query(_contents(files or []), sighting, camera or (), since, until, limit)
+    query = searching.Query(_contents(files or []), sighting, camera or (), since, until, limit, pick or ())
     return searching.run_search(desk, who, query)
 
 

@@ -1,5 +1,6 @@
 """Serving the console on a thread."""
 
+import base64
 import socket
 import ssl
 import threading
@@ -22,6 +23,7 @@ from pipeline.settings.schema import CONSOLE_PORT, ConsoleSettings
 from pipeline.web import cameras_api, people_api
 from pipeline.web.guard import Guard
 from stages.errors import InputError, ReidError
+from stages.probes import SeveralPeople
 
 _ABOUT = "Send an account's key as `Authorization: Bearer KEY`. Viewers may only read and search."
 
@@ -45,6 +47,14 @@ def build_app(desk: Desk, monitor: Monitor, guard: Guard) -> FastAPI:
     def explain(_: Request, error: ReidError) -> Response:
         status = 404 if isinstance(error, NotFound) else 400 if isinstance(error, InputError) else 503
         return JSONResponse({"detail": str(error)}, status)
+
+    @app.exception_handler(SeveralPeople)
+    def offer(_: Request, error: SeveralPeople) -> Response:
+        choices = [
+            each._asdict() | {"pick": number, "picture": base64.b64encode(each.picture).decode()}
+            for number, each in enumerate(error.choices, 1)
+        ]
+        return JSONResponse({"detail": str(error), "choices": choices}, 400)
 
     @app.get("/healthz")
     async def health() -> Response:

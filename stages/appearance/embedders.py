@@ -27,10 +27,12 @@ _KEEP_FLOAT = r".*\.head.*", r".*trunk\.(conv1|relu|maxpool)/.*", r".*layer1\.0\
 
 
 class Embedder(Protocol):
-    """Attributes:
-    fingerprint: differs between models whose vectors cannot be compared.
-    threshold: the cosine that 1% of pairs of different people's tracks exceed.
-    trained_on: for each data set, the people that the model is known to have seen.
+    """An appearance model.
+
+    Attributes:
+        fingerprint: differs between models whose vectors cannot be compared.
+        threshold: the cosine that 1% of pairs of different people's tracks exceed.
+        trained_on: for each data set, the people that the model is known to have seen.
     """
 
     fingerprint: str

@@ -29,11 +29,13 @@ class Walk:
 
 @dataclass(eq=False)
 class Entry:
-    """Attributes:
-    serial: the order in which the gallery first saw it.
-    weight: the summed quality of its shots.
-    identity: None while it is not yet known.
-    came_from: the sighting named in its hand-off, if one was raised.
+    """What the matcher keeps of a sighting.
+
+    Attributes:
+        serial: the order in which the gallery first saw it.
+        weight: the summed quality of its shots.
+        identity: None while it is not yet known.
+        came_from: the sighting named in its hand-off, if one was raised.
         pinned: an operator chose its identity, so the matcher leaves it.
         apart: sightings that an operator said are other people.
         flagged: the watched people that it has been reported to resemble.

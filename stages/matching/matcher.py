@@ -36,11 +36,13 @@ class Handoff:
 
 @dataclass
 class Outcome:
-    """Attributes:
-    changed: entries whose identity or hand-off may have changed.
-    withdrawn: arrivals whose earlier hand-off no longer holds.
-    merged: an identity, and another that has been found to be the same person.
-    lead: someone in other clothes who walks the same way. The identities stay apart.
+    """What one revision led to.
+
+    Attributes:
+        changed: entries whose identity or hand-off may have changed.
+        withdrawn: arrivals whose earlier hand-off no longer holds.
+        merged: an identity, and another that has been found to be the same person.
+        lead: someone in other clothes who walks the same way. The identities stay apart.
         watched: the watched people that the entry has newly come to resemble.
     """
 

@@ -38,11 +38,13 @@ class View:
 
 @dataclass(eq=False)
 class Frame:
-    """Attributes:
-    number: counts the source's frames from 1.
-    time: seconds since 1970 in UTC.
-    pixel_aspect: the width of a stored pixel over its height.
-    smeared: decoded from damaged data, so unfit to enrol.
+    """One picture of a camera.
+
+    Attributes:
+        number: counts the source's frames from 1.
+        time: seconds since 1970 in UTC.
+        pixel_aspect: the width of a stored pixel over its height.
+        smeared: decoded from damaged data, so unfit to enrol.
     """
 
     number: int

@@ -8,7 +8,7 @@ import yaml
 from playwright.sync_api import expect, sync_playwright
 
 from pipeline.settings.schema import CameraSettings
-from tests.support.painted import BLUE, RED, Walker, film, photo
+from tests.support.painted import BLUE, GREEN, RED, Walker, film, photo
 from tests.support.runs import events, running
 from tests.support.servers import CAMERA_PASSWORD, CAMERA_USER, program, wait_until
 
@@ -63,9 +63,11 @@ def test_an_operator_signs_in_judges_searches_exports_and_erases(tmp_path, rtsp_
         assert CameraSettings(source="0", **drawn).zones["no: #1"][0] == (0, 0)
 
         page.get_by_role("link", name="Search").click()
-        picture = {"name": "a.jpg", "mimeType": "image/jpeg", "buffer": photo(Walker(RED, BLUE, x=100))}
+        two = photo(Walker(GREEN, GREEN), Walker(RED, BLUE, x=100))
+        picture = {"name": "a.jpg", "mimeType": "image/jpeg", "buffer": two}
         page.get_by_label("Photos or a clip").set_input_files(picture)
         page.get_by_role("button", name="Search").click()
+        page.get_by_role("button", name="Number 2").click()
         expect(page.get_by_role("heading", name="Matches")).to_be_visible()
         page.get_by_role("link", name="Person 1").click()
         page.get_by_label("Name").fill(NAME)

@@ -20,8 +20,10 @@ from pipeline.gallery.reading import logged_events
 from pipeline.gallery.removal import expire
 from pipeline.gallery.requests import request, serve_requests
 from stages.errors import InputError
+from stages.files import encode_jpeg
 from stages.gait import Gait
-from tests.support.painted import BLUE, GREEN, RED, YELLOW, Walker, film, photo
+from stages.probes import SeveralPeople
+from tests.support.painted import BLUE, RED, Walker, film, photo
 from tests.support.runs import ROOT, command, events, opened, replay
 from tests.support.sightings import person_vector, sighting
 
@@ -68,18 +70,32 @@ def test_search_by_photo_clip_and_sighting_with_filters(desk, tmp_path):
     ("content", "reason"),
     [
         (photo(), "Nobody was found"),
-        (photo(RED_WALKER, Walker(GREEN, YELLOW, x=200)), "2 people"),
+        (encode_jpeg(np.full((128, 64, 3), 90, np.uint8)), "blank"),
         (b"words" * 99, "neither a photo nor a clip"),
         (b"", "neither a photo nor a clip"),
         (b"ffconcat version 1.0\nfile clip.mp4\n", "neither a photo nor a clip"),
     ],
-    ids=["empty", "two", "text", "nothing", "playlist"],
+    ids=["empty", "blank", "text", "nothing", "playlist"],
 )
 def test_an_unusable_probe_says_why(desk, tmp_path, monkeypatch, content, reason):
     film(tmp_path / "clip.mp4", [RED_WALKER], 2)
     monkeypatch.chdir(tmp_path)
     with pytest.raises(InputError, match=reason):
         found(desk, content)
+
+
+def test_the_user_picks_among_several_people_however_large_one_is(desk, tmp_path):
+    walkers = Walker(BLUE, RED, height=140, speed=10, x=30), RED_WALKER
+    seen = {red_identity(desk): {"west", "east"}}
+    for content in (photo(*walkers), film(tmp_path / "two.mp4", walkers, 2).read_bytes()):
+        with pytest.raises(SeveralPeople) as refusal:
+            found(desk, content)
+        assert [choice.box[0] < 50 for choice in refusal.value.choices] == [True, False]
+        assert found(desk, content, picks=[1]) == {}
+        assert found(desk, photo(RED_WALKER), content, picks=[2]) == seen
+        for picks in ([0], [3], [2, 2]):
+            with pytest.raises(InputError, match=r"no number|only for each"):
+                found(desk, content, picks=picks)
 
 
 def test_search_covers_undecided_tracks(tmp_path):
@@ -237,22 +253,25 @@ def test_events_are_paged_and_filtered(tmp_path):
 
 
 def test_the_command_line_has_the_same_powers(desk, tmp_path):
-    def reid(*words, gallery=tmp_path / "out"):
+    def reid(*words, gallery=tmp_path / "out", status=0):
         done = subprocess.run(
             command("reid", *words, "--gallery", gallery), cwd=ROOT, capture_output=True, text=True
         )
-        assert done.returncode == 0, done.stderr
-        return done.stdout
+        assert done.returncode == status, done.stderr
+        return done.stderr if status else done.stdout
 
     red, stranger = red_identity(desk), tmp_path / "stranger.jpg"
     stranger.write_bytes(photo(Walker(BLUE, RED, x=100)))
     assert reid("search", stranger).startswith("No confident match")
     assert "person 4" in reid("enroll", stranger, "--name", "[b]Blue", "--reason", "a test")
     assert reid("search", stranger).startswith("person 4 ([b]Blue)")
+    stranger.write_bytes(photo(RED_WALKER, Walker(BLUE, RED, x=200)))
+    assert "--pick 2: the box [" in reid("search", stranger, status=2)
+    assert reid("search", stranger, "--pick", 1).startswith(f"person {red}:")
     reid("identities", "export", red, "--out", tmp_path / "case.zip")
     reid("identities", "backup", tmp_path / "backup")
     assert "Erased 2 sightings" in reid("erase", red)
     reid("identities", "restore", tmp_path / "backup", gallery=tmp_path / "restored")
     assert json.loads(reid("identities", "--json", gallery=tmp_path / "restored"))["total"] == 4
     actions = [entry["action"] for entry in read_audit(desk.store, "", 9)]
-    assert actions == ["erase", "backup", "export", "search", "enroll", "search"]
+    assert actions == ["erase", "backup", "export", "search", "search", "enroll", "search"]

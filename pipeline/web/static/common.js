@@ -21,11 +21,37 @@ export async function call(path, method = "GET", body = undefined) {
   const response = await fetch(path, { method, headers, body: json ? JSON.stringify(body) : body });
   if (response.status === 401) location.reload();
   if (response.ok) return response;
-  const { detail } = await response.json().catch(() => ({ detail: response.statusText }));
-  throw new Error(Array.isArray(detail) ? `${detail[0].loc.at(-1)}: ${detail[0].msg}` : detail);
+  const { detail, choices } = await response.json().catch(() => ({ detail: response.statusText }));
+  throw Object.assign(new Error(Array.isArray(detail) ? `${detail[0].loc.at(-1)}: ${detail[0].msg}` : detail), { choices });
 }
 
 export const api = async (path, ...rest) => (await call(`/api/${path}`, ...rest)).json();
+
+// Posts photos or clips, and asks who is meant in each one that shows several people.
+export async function upload(path, data) {
+  try {
+    return await api(path, "POST", data);
+  } catch (error) {
+    if (!error.choices) throw error;
+    const pick = await choose(error.message, error.choices);
+    if (!pick) throw new Error("Nobody was picked.");
+    data.append("pick", pick);
+    return upload(path, data);
+  }
+}
+
+function choose(question, choices) {
+  const option = ({ pick, picture }) => h("button", { value: pick }, h("img.crop", { alt: `Number ${pick}`, src: `data:image/jpeg;base64,${picture}` }));
+  const dialog = h("dialog.card", h("form", { method: "dialog" }, h("p", question), h("div.row", choices.map(option)), h("button", "Cancel")));
+  document.body.append(dialog);
+  dialog.showModal();
+  return new Promise((resolve) => {
+    dialog.onclose = () => {
+      dialog.remove();
+      resolve(dialog.returnValue);
+    };
+  });
+}
 
 // A handler that shows its failure, and holds its button down meanwhile.
 export const action = (work) => async (event) => {

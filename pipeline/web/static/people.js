@@ -1,4 +1,4 @@
-import { action, api, button, call, caption, count, field, h, moreButton, notice, picture, title, when } from "./common.js";
+import { action, api, button, call, caption, count, field, h, moreButton, notice, picture, title, upload, when } from "./common.js";
 
 const changed = () => dispatchEvent(new Event("changed"));
 const form = (classes, work, ...parts) => h(`form${classes}`, { onsubmit: action((event) => work(new FormData(event.target))) }, parts);
@@ -104,7 +104,7 @@ export async function person(identity) {
 }
 
 export async function enroll() {
-  const send = async (data) => (location.hash = `person/${(await api("identities", "POST", data)).identity}`);
+  const send = async (data) => (location.hash = `person/${(await upload("identities", data)).identity}`);
   return h(
     "section",
     h("h1", "Enroll a person"),

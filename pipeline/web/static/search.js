@@ -1,4 +1,4 @@
-import { action, api, field, figure, h, personLink, picture } from "./common.js";
+import { action, api, field, figure, h, personLink, picture, upload } from "./common.js";
 
 const result = (found) =>
   h(
@@ -22,7 +22,7 @@ export async function search(sighting) {
     }
     if (sighting) data.set("sighting", sighting);
     results.replaceChildren();
-    const answer = await api("search", "POST", data);
+    const answer = await upload("search", data);
     const [matches, others] = [true, false].map((kind) => answer.results.filter((found) => found.confident === kind));
     results.append(
       h("h2", answer.confident ? "Matches" : "No confident match"),
