@@ -31,10 +31,12 @@ from stages.gait.method import GEI_METHOD
 
 @dataclass(frozen=True)
 class GaitProtocol:
-    """Attributes:
-    conditions: the probe and the gallery sequences of each.
-    last_training_person: people with higher numbers are tested.
-    probe_views: each is matched against all gallery views at once. With None, every view is matched
+    """Which walks are matched against which.
+
+    Attributes:
+        conditions: the probe and the gallery sequences of each.
+        last_training_person: people with higher numbers are tested.
+        probe_views: each is matched against all gallery views at once. With None, every view is matched
         against each other view by itself.
     """
 

@@ -69,11 +69,13 @@ class Split:
 
 @dataclass(frozen=True)
 class Report:
-    """Attributes:
-    rows: the first is the headline; the others are ablations and sweeps.
-    weights: each model's fingerprint, by its name.
-    precision: the arithmetic that each model ran in, by its name.
-    seen_test_people: test people that the weights were trained on; see `seen_in_training`.
+    """The result of one evaluation.
+
+    Attributes:
+        rows: the first is the headline; the others are ablations and sweeps.
+        weights: each model's fingerprint, by its name.
+        precision: the arithmetic that each model ran in, by its name.
+        seen_test_people: test people that the weights were trained on; see `seen_in_training`.
     """
 
     dataset: str

@@ -29,9 +29,11 @@ _Messages = queue.Queue[Message | BaseException]
 
 
 class RunningCamera:
-    """Attributes:
-    latest: the last frame, and each sighting's box in it. Keeping it costs nothing until someone looks.
-    lag: how old that frame was when its turn came, in seconds.
+    """One live camera of a run.
+
+    Attributes:
+        latest: the last frame, and each sighting's box in it. Keeping it costs nothing until someone looks.
+        lag: how old that frame was when its turn came, in seconds.
     """
 
     def __init__(self, site: Site, name: str, messages: _Messages) -> None:

@@ -15,10 +15,12 @@ _KEY = "reid-pipeline"
 
 @dataclass(frozen=True)
 class CheckpointInfo:
-    """Attributes:
-    rank: of the change to the ImageNet weights, or 0 if the file holds all weights.
-    threshold: the cosine above which two tracks count as one person, set on held-out people.
-    trained_on: for each data set, the people that the weights have seen.
+    """What a checkpoint says of itself.
+
+    Attributes:
+        rank: of the change to the ImageNet weights, or 0 if the file holds all weights.
+        threshold: the cosine above which two tracks count as one person, set on held-out people.
+        trained_on: for each data set, the people that the weights have seen.
     """
 
     architecture: Architecture

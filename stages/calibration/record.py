@@ -17,13 +17,15 @@ FORMAT_VERSION = 1
 
 @dataclass(frozen=True, eq=False)
 class Calibration:
-    """Attributes:
-    model: the fingerprint of the appearance model that it fits.
-    centres: each camera's mean vector, and under "" the site's, which serves any other camera.
-    threshold: the calibrated cosine that 1% of pairs of strangers exceed.
-    deviations: how far above strangers a match must be in a small gallery.
-    theta: the weight of gait, if there were walks enough to fit it.
-    travel: the usual least and most seconds from one camera to another.
+    """What was learned of one site.
+
+    Attributes:
+        model: the fingerprint of the appearance model that it fits.
+        centres: each camera's mean vector, and under "" the site's, which serves any other camera.
+        threshold: the calibrated cosine that 1% of pairs of strangers exceed.
+        deviations: how far above strangers a match must be in a small gallery.
+        theta: the weight of gait, if there were walks enough to fit it.
+        travel: the usual least and most seconds from one camera to another.
     """
 
     model: str
