@@ -93,11 +93,13 @@ class Matching:
         self.gallery.write({})
 
     def record_settings(self) -> None:
-        site, own = self._site, self._plan.gallery is None
+        site, settings = self._site, self._site.settings.gallery
+        # A retention beside a url is meant for that gallery, not for a replay's own.
+        meant_for_another = self._plan.gallery is None and settings.url is not None
         self.gallery.open_for(
             site.embedder.fingerprint,
             site.profile(self._plan.out),
-            None if own else site.settings.gallery.retention,
+            None if meant_for_another else settings.retention,
             USUAL_RETENTION if self._live else math.inf,
             site.calibration(),
         )

@@ -1,9 +1,12 @@
+from contextlib import closing
 from datetime import datetime
 
 import av
 import numpy as np
 import pytest
 
+from pipeline.gallery.reading import read_head
+from pipeline.gallery.store import open_store
 from pipeline.run.mosaic import identity_colour
 from stages.errors import InputError
 from tests.support.painted import BLUE, RED, Walker, film
@@ -49,6 +52,16 @@ def test_a_named_gallery_takes_the_same_footage_once(tmp_path, cameras):
 def test_a_replay_leaves_the_live_gallery_alone(tmp_path, cameras):
     assert replay(tmp_path, cameras, settings={"gallery": {"url": "live.gallery"}})
     assert not (tmp_path / "live.gallery").exists()
+
+
+@pytest.mark.parametrize(
+    ("gallery", "seconds"),
+    [({}, None), ({"retention": "1h"}, 3600), ({"retention": "1h", "url": "live"}, None)],
+)
+def test_a_replays_own_gallery_expires_only_on_request(tmp_path, cameras, gallery, seconds):
+    replay(tmp_path, {"west": cameras["west"]}, settings={"gallery": gallery})
+    with closing(open_store(tmp_path / "out")) as store:
+        assert read_head(store)["retention"] == seconds
 
 
 def test_different_results_are_replaced_only_on_request(tmp_path, cameras):
