@@ -21,7 +21,7 @@ from pipeline.datasets.layouts import market1501
 from pipeline.evaluation.vectors import clip_vectors
 from stages.appearance.embedders import load_embedder
 from stages.calibration import Calibration
-from stages.calibration.record import centred
+from stages.calibration.record import normalised
 from stages.ranking import rank_gallery
 from tests.support.runs import opened
 
@@ -44,7 +44,7 @@ def report(calibration, query, gallery):
     )
     for name, place in (
         ("raw", lambda vectors, _: vectors),
-        ("camera means removed", lambda vectors, seen_by: centred(vectors, seen_by, calibration.centres)),
+        ("cameras normalised", lambda vectors, seen_by: normalised(vectors, seen_by, calibration.looks)),
         ("calibrated", calibration.place),
     ):
         ranking = rank_gallery(

@@ -5,19 +5,19 @@ from collections import Counter
 import numpy as np
 
 from stages.calibration.examples import Examples
-from stages.calibration.record import Calibration, centred
+from stages.calibration.record import Calibration, normalised
 from stages.metric.embedding import Metric
 from stages.metric.products import squared_distances
 from stages.metric.xqda import solve
 from stages.vectors import unit
 
-# With this many people, half of a camera's own mean counts.
-_CAMERA_PEOPLE = 5
+# With this many people, half of a camera's own mean counts, and half of its own variance.
+_MEAN_PEOPLE, _VARIANCE_PEOPLE = 5, 40
 # Against the mean variance within a track.
 _REGULARISATION = 4.0
 # One person's tracks on two cameras differ more than the frames of one track do. So the same-person
 # covariance takes in this share of everyone's, and pairs across cameras count this many times over.
-_BEYOND_TRACKS, _ACROSS_CAMERAS, _HALF_TRUSTED_PAIRS = 0.3, 4.0, 100
+_BEYOND_TRACKS, _ACROSS_CAMERAS, _HALF_TRUSTED_PAIRS = 0.3, 6.0, 100
 _LINKING_ROUNDS = 2
 _STRANGER_QUANTILE = 0.995
 # The kernel's centres are means of several people, so that a calibration holds nobody's vector.
@@ -25,10 +25,10 @@ _MOST_CENTRES, _PEOPLE_IN_A_CENTRE = 768, 3
 
 
 def fit(examples: Examples, model: str, kind: str) -> Calibration:
-    """The centres and the metric. `kind` is xqda or kxqda."""
-    centres, lengths = _centres(examples), np.array([len(shots) for shots in examples.shots])
+    """The cameras' looks and the metric. `kind` is xqda or kxqda."""
+    looks, lengths = _looks(examples), np.array([len(shots) for shots in examples.shots])
     cameras = np.repeat(examples.cameras, lengths).tolist()
-    shots, starts = centred(np.concatenate(examples.shots), cameras, centres), np.cumsum(lengths) - lengths
+    shots, starts = normalised(np.concatenate(examples.shots), cameras, looks), np.cumsum(lengths) - lengths
     support, width, basis = None, 0.0, np.eye(shots.shape[1], dtype=np.float32)
     if kind == "kxqda":
         support = _kernel_centres(np.add.reduceat(shots, starts) / lengths[:, None], examples.people)
@@ -60,24 +60,33 @@ def fit(examples: Examples, model: str, kind: str) -> Calibration:
         placed = unit(tracks @ projection(links)).astype(np.float32)
         links = examples.confirmed | confident_pairs(placed @ placed.T, examples)
     metric = Metric(mean.astype(np.float32), (basis @ projection(links)).astype(np.float32), support, width)
-    return Calibration(model, centres, metric)
+    return Calibration(model, looks, metric)
 
 
 def _covariance(rows: np.ndarray) -> np.ndarray:
     return (rows.T @ rows).astype(np.float64) / max(1, len(rows))
 
 
-def _centres(examples: Examples) -> dict[str, np.ndarray]:
-    """Each person counts once in a camera's mean, however often they pass."""
+def _looks(examples: Examples) -> dict[str, np.ndarray]:
+    """Each person counts once for a camera, however often they pass."""
     means, cameras = examples.means, np.array(examples.cameras)
     visits = list(zip(examples.cameras, examples.people, strict=True))
     counts = Counter(visits)
     weights = np.array([1 / counts[visit] for visit in visits], np.float32)
-    centres = {"": weights @ means / weights.sum()}
-    for camera in sorted(set(examples.cameras)):
-        own = weights * (cameras == camera)
-        centres[camera] = (own @ means + _CAMERA_PEOPLE * centres[""]) / (own.sum() + _CAMERA_PEOPLE)
-    return centres
+
+    def by_camera(rows: np.ndarray, half: float) -> dict[str, np.ndarray]:
+        site = weights @ rows / weights.sum()
+        owns = {camera: weights * (cameras == camera) for camera in sorted(set(examples.cameras))}
+        return {"": site} | {
+            name: (own @ rows + half * site) / (own.sum() + half) for name, own in owns.items()
+        }
+
+    centres = by_camera(means, _MEAN_PEOPLE)
+    tracks = zip(examples.shots, examples.cameras, strict=True)
+    squares = np.array([((shots - centres[camera]) ** 2).mean(axis=0) for shots, camera in tracks])
+    # The floor spares values that hardly vary.
+    variances = by_camera(squares + 0.01 * squares.mean() + 1e-12, _VARIANCE_PEOPLE)
+    return {name: np.array([centres[name], np.sqrt(variances[""] / variances[name])]) for name in centres}
 
 
 def _kernel_centres(tracks: np.ndarray, people: list[int | str]) -> np.ndarray:

@@ -21,7 +21,8 @@ class Calibration:
 
     Attributes:
         model: the fingerprint of the appearance model that it fits.
-        centres: each camera's mean vector, and under "" the site's, which serves any other camera.
+        looks: for each camera, 2 × d: its mean, and the factors that give its values the site's spread.
+            Under "" is the site's own, which serves any other camera.
         threshold: the calibrated cosine that 1% of pairs of strangers exceed.
         deviations: how far above strangers a match must be in a small gallery.
         theta: the weight of gait, if there were walks enough to fit it.
@@ -29,7 +30,7 @@ class Calibration:
     """
 
     model: str
-    centres: Mapping[str, np.ndarray]
+    looks: Mapping[str, np.ndarray]
     metric: Metric
     threshold: float = 0.0
     deviations: float = 0.0
@@ -38,17 +39,17 @@ class Calibration:
 
     def place(self, vectors: np.ndarray, cameras: Sequence[str]) -> np.ndarray:
         """Raw unit vectors, and the camera of each, to calibrated ones."""
-        return unit(self.metric(centred(vectors, cameras, self.centres)))
+        return unit(self.metric(normalised(vectors, cameras, self.looks)))
 
     def as_bytes(self) -> bytes:
         facts = {name: getattr(self, name) for name in ("model", "threshold", "deviations", "theta")} | {
             "format": FORMAT_VERSION,
-            "cameras": list(self.centres),
+            "cameras": list(self.looks),
             "width": self.metric.width,
             "travel": [[*route, *seconds] for route, seconds in self.travel.items()],
         }
         arrays = {name: value for name, value in vars(self.metric).items() if isinstance(value, np.ndarray)}
-        arrays["centres"] = np.array(list(self.centres.values()))
+        arrays["looks"] = np.array(list(self.looks.values()))
         arrays["facts"] = np.frombuffer(json.dumps(facts).encode(), np.uint8)
         return safetensors.save({name: np.ascontiguousarray(value) for name, value in arrays.items()})
 
@@ -63,7 +64,7 @@ class Calibration:
             raise InputError(f"This calibration has format {facts['format']}. Upgrade reid-pipeline.")
         return cls(
             facts["model"],
-            dict(zip(facts["cameras"], arrays["centres"], strict=True)),
+            dict(zip(facts["cameras"], arrays["looks"], strict=True)),
             Metric(arrays["mean"], arrays["projection"], arrays.get("support"), facts["width"]),
             facts["threshold"],
             facts["deviations"],
@@ -72,5 +73,6 @@ class Calibration:
         )
 
 
-def centred(vectors: np.ndarray, cameras: Sequence[str], centres: Mapping[str, np.ndarray]) -> np.ndarray:
-    return unit(vectors - np.array([centres.get(camera, centres[""]) for camera in cameras]))
+def normalised(vectors: np.ndarray, cameras: Sequence[str], looks: Mapping[str, np.ndarray]) -> np.ndarray:
+    means, scales = np.array([looks.get(camera, looks[""]) for camera in cameras]).swapaxes(0, 1)
+    return unit((vectors - means) * scales)

@@ -56,6 +56,14 @@ def examples(tmp_path_factory):
         return gallery_examples(desk)[0]
 
 
+def test_a_camera_that_exaggerates_some_values_is_scaled_back(examples):
+    gains = np.where(np.arange(LENGTH) < 10, 3, 1).astype(np.float32)
+    shots = [s * gains if c == "east" else s for s, c in zip(examples.shots, examples.cameras, strict=True)]
+    looks = fit(replace(examples, shots=shots), "model", "xqda").looks
+    ratios = looks["east"][1] / looks["west"][1]
+    assert ratios[:10].max() < 0.6 < 0.8 < np.median(ratios[10:]) < 1.2
+
+
 def reid(*words):
     return CliRunner().invoke(reid_app, ["calibrate", *map(str, words)])
 
