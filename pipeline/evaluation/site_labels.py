@@ -102,4 +102,6 @@ def _numbers(path: Path, records: Iterator[tuple[int, dict[str, str]]]) -> np.nd
             raise InputError(
                 f"{path}, line {line}: expected numbers for {', '.join(_MOT_COLUMNS[:6])}."
             ) from None
+        if not np.isfinite(rows[-1]).all():
+            raise InputError(f"{path}, line {line}: a value is not a finite number.")
     return np.array(rows).reshape(-1, 7)

@@ -75,6 +75,7 @@ class Habits:
             or None if it is always given whole frames.
         canvas: the only height and width that it takes, if it has such a limit.
         interval: the least time between two looks at one camera, in seconds.
+        stretch: a frame is stretched to fill the input, instead of being padded.
     """
 
     side: int
@@ -82,6 +83,7 @@ class Habits:
     person_height: int | None
     canvas: tuple[int, int] | None = None
     interval: float = 0.1
+    stretch: bool = False
 
 
 class Detector(Protocol):

@@ -67,9 +67,10 @@ class HubDetector:
         logits = self._network(np.zeros((1, *(canvas or (64, 64)), 3), np.uint8))[0]
         # Models with a "no object" class were trained with softmax, and score far higher than the others.
         self._softmax = logits.shape[-1] > self._classes
-        # They need the whole scene: on packed regions DETR misses most people.
+        # They need the whole scene: on packed regions DETR misses most people. It takes a grey margin
+        # for its training's padding, and then gives boxes as fractions of the rest.
         self.habits = Habits(
-            max(canvas or (640,)), 0.85 if self._softmax else 0.45, None, canvas, interval=0.2
+            max(canvas or (640,)), 0.85 if self._softmax else 0.45, None, canvas, interval=0.2, stretch=True
         )
 
     def __call__(self, image: np.ndarray, masks: bool) -> Detections:

@@ -11,6 +11,10 @@ import numpy as np
 import pytest
 
 from pipeline.demo import demo_footage
+from stages.boxes import iou
+from stages.detection.choice import load_detector
+from stages.detection.packing import detect, whole_frame
+from stages.inference.examples import stock_photo
 from stages.reading.recording import Recording
 from tests.support.painted import write_settings, write_video
 from tests.support.servers import wait_until
@@ -48,6 +52,14 @@ def test_a_real_walker_is_handed_from_one_camera_to_the_other(tmp_path, detector
     assert [camera["frames"] for camera in cameras.values()] == [90, 90]
     assert cameras["east"]["tracks"] >= 4
     assert call(REID, "doctor", "--cameras", settings).returncode == 0
+
+
+@pytest.mark.parametrize("width", [600, 650, 810])
+def test_boxes_fit_their_people_in_a_frame_of_any_shape(detector, width):
+    found, photo = load_detector(detector["model"]), stock_photo("bus.jpg")[:, :width]
+    boxes = detect(found, photo, whole_frame(photo.shape, 0.45, found.habits), False)[0].boxes
+    people = np.array([(49, 398, 245, 903), (221, 405, 345, 858)])
+    assert iou(people, boxes).max(axis=1).min() > 0.85
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
