@@ -31,7 +31,9 @@ def whole_frame(shape: tuple[int, ...], scale: float, habits: Habits) -> Layout:
     if habits.canvas:
         scale = min(habits.canvas[0] / shape[0], habits.canvas[1] / shape[1])
     height, width = (max(1, round(side * scale)) for side in shape[:2])
-    canvas = habits.canvas or (_round_up(height, 32), _round_up(width, 32))
+    # DETR places boxes badly in a very narrow picture.
+    least_width = 2 * height // 3 if habits.stretch else 0
+    canvas = habits.canvas or (_round_up(height, 32), _round_up(max(width, least_width), 32))
     if habits.stretch:
         height, width = canvas
     return Layout(np.array([[0, 0, shape[1], shape[0]]]), np.array([[0, 0, width, height]]), *canvas)
