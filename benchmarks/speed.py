@@ -3,6 +3,8 @@
 python -m benchmarks.speed --data DIR --models DIR
 """
 
+import numpy as np
+
 from benchmarks import footage
 from benchmarks.footage import total
 from benchmarks.peer import track_videos
@@ -42,8 +44,13 @@ def main():
     vtest = str((options.data / "pets/vtest.avi").absolute())
     peer_rows = compare("vtest", {name: {"source": vtest} for name in ("a", "b")}, options)[vtest]
     ours = JudgedReplay.read(options.work / "vtest", options.data / "pets/labels.csv")
+    # MOTChallenge numbers visits, not people, so there it is an error to know someone again.
+    visits = np.loadtxt(options.data / "pets/labels.csv", delimiter=",", skiprows=1)[:, [0, 1, 3, 4, 5, 6, 7]]
     for name, found in (("ours", ours.found["a"]), ("the peer", labels_from_rows(peer_rows))):
-        print(f"  single-camera IDF1, {name}: {tracking_scores([(ours.truth['a'], found)])['idf1']}")
+        by_person, by_visit = (
+            tracking_scores([(truth, found)])["idf1"] for truth in (ours.truth["a"], labels_from_rows(visits))
+        )
+        print(f"  single-camera IDF1, {name}: {by_person} against people, {by_visit} against visits")
     caviar = {
         f"{scene}-{name}": camera
         for scene in footage.CAVIAR_SCENES
