@@ -51,6 +51,15 @@ PETS_SITES = {
         "middle": Cut(368, 560, (1.1, 1, 0.9), 0.9, noise=3),
         "east": Cut(608, 768, (0.9, 0.9, 1), 1.1, noise=2),
     },
+    # Nothing is tuned on these.
+    "pets-warm": {
+        "west": Cut(0, 384, (0.9, 0.97, 1.08), 1.1, blur=0.5, noise=3),
+        "east": Cut(448, 768, (1.1, 1, 0.86), noise=2),
+    },
+    "pets-soft": {
+        "west": Cut(32, 496, (1, 1.06, 0.92), 0.9, noise=3),
+        "east": Cut(560, 768, (0.86, 0.84, 0.9), blur=0.8, noise=2),
+    },
 }
 
 

@@ -22,6 +22,8 @@ _BLURRED, _LONGEST_BLUR_SECONDS = 0.55, 1.0
 # Half a body's height sideways, or a change of size, which no mannequin's box shows.
 _MOVED_HEIGHTS = 0.4
 _MOVED_SIZE_RATIO = 1.3
+# Less is enough for someone who comes in from the side of the picture.
+_ENTERED_HEIGHTS = 0.15
 _PICTURE_HEIGHT = 192
 
 
@@ -66,6 +68,7 @@ class TrackBuffer:
         self._first_box: Box | None = None
         self._sharpness, self._blurred_since = 0.0, np.inf
         self._far_boxes = 0
+        self._at_side_first: bool | None = None
         self._shot_at, self._shots_taken = time, 0
         self._reported: tuple[int, int] | None = None
 
@@ -78,8 +81,8 @@ class TrackBuffer:
             )
         )
 
-    def observe(self, time: float, frame: int, box: np.ndarray, quality: float) -> None:
-        """`box` is in the uncropped frame."""
+    def observe(self, time: float, frame: int, box: np.ndarray, quality: float, at_side: bool) -> None:
+        """`box` is in the uncropped frame. `at_side` says that the picture's left or right edge cuts it."""
         self.end, self.tallest = time, max(self.tallest, float(box[3] - box[1]))
         self._last_box: Box = tuple(box.tolist())
         self._first_box = self._first_box or self._last_box
@@ -87,6 +90,8 @@ class TrackBuffer:
             self._confused_box = self._last_box
         if self._keep_trail:
             self._trail.extend((time, frame, *box.tolist()))
+        if self._at_side_first is None:
+            self._at_side_first, self._origin = at_side, box if at_side else None
         if not self.moved and quality >= _USABLE:
             self._note_movement(box)
 
@@ -96,7 +101,9 @@ class TrackBuffer:
         height, first_height = sizes(box)[1], sizes(self._origin)[1]
         shift = np.hypot(*(centres(box) - centres(self._origin))) / max(height, first_height)
         resized = (np.abs(np.log(sizes(box) / sizes(self._origin))) > np.log(_MOVED_SIZE_RATIO)).all()
-        self._far_boxes = self._far_boxes + 1 if shift > _MOVED_HEIGHTS or (resized and shift > 0.15) else 0
+        entered = self._at_side_first and np.abs(box - self._origin)[::2].max() > _ENTERED_HEIGHTS * height
+        far = shift > _MOVED_HEIGHTS or (resized and shift > 0.15) or entered
+        self._far_boxes = self._far_boxes + 1 if far else 0
         self.moved = self._far_boxes >= 2
 
     def wants_shot(self, time: float, quality: float, standing: bool) -> bool:

@@ -25,12 +25,17 @@ def sharpness(crop: np.ndarray) -> float:
     return float(cv2.Laplacian(grey, cv2.CV_32F).std() / (grey.std() + 4))
 
 
+def at_edges(boxes: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """N × 4: whether the picture cuts each box's left, top, right and bottom."""
+    return insets(boxes, np.array([0, 0, shape[1], shape[0]], np.float32)) < 2
+
+
 def crop_qualities(
     boxes: np.ndarray, sure: np.ndarray, hidden: np.ndarray, shape: tuple[int, ...]
 ) -> np.ndarray:
     """From 0 (useless) through CLEAN to 1 (whole, alone, upright and large enough)."""
     width, height = sizes(boxes).T
-    at_edge = insets(boxes, np.array([0, 0, shape[1], shape[0]], np.float32)) < 2
+    at_edge = at_edges(boxes, shape)
     return (
         np.interp(hidden, (0.05, 0.5), (1, 0))
         * np.interp(height / width, (1.0, 1.6, 4.2, 6.0), (0.2, 1, 1, 0.2))
