@@ -64,7 +64,7 @@ class Sighting:
         width, height = sizes(np.array([shot.box for shot in self.shots])).T
         merits -= 0.3 * np.abs(np.log(_USUAL_SHAPE * width / height))
         # The first is taken as the person comes into view, often not yet wholly.
-        merits[0] -= 0.05
+        merits[0] -= 0.12
         return int(np.argmax(merits))
 
 

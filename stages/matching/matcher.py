@@ -19,6 +19,8 @@ _GROWTH, _MOST_GROWTH, _SMALL_GALLERY = 1.3, 4.5, 10
 _MARGIN = 0.8
 _HYSTERESIS = 0.6
 _CONTINUING, _SHARED_VIEW, _UNUSUAL_TIME = 1.2, 0.5, 1.0
+# What a track lacks if it has next to no clean crop, since a poor one often shows someone else too.
+_GLIMPSE = 1.5
 _RECENT_RIVALS, _WATCHED_RIVALS = 20, 60
 # Gait alone is weak, so it needs more, and is asked only once clothes may have changed.
 _LEAD_PENALTY, _LEAD_SECONDS = 1.5, 6 * 3600
@@ -174,7 +176,7 @@ class Matcher:
         return sorted(candidates, key=lambda candidate: -candidate.deviations)
 
     def _circumstances(self, entry: Entry, person: Sequence[Entry]) -> float:
-        """What time and place add to the evidence, in deviations."""
+        """What time, place and a poor view add to the evidence, in deviations."""
         source = arrived_from(entry, person)
         # Someone who was here a moment ago has few rivals, however large the gallery.
         since = _RECENT_RIVALS + min(abs(entry.serial - other.serial) for other in person)
@@ -184,6 +186,7 @@ class Matcher:
             + _CONTINUING * any(entry.continues(other) or other.continues(entry) for other in person)
             + _SHARED_VIEW * any(self._routes.in_shared_view(entry, other) for other in person)
             - _UNUSUAL_TIME * bool(source and self._routes.unusual(source, entry))
+            - _GLIMPSE * max(0, 1 - entry.weight)
         )
 
     def _outbids(self, candidate: _Candidate) -> bool:

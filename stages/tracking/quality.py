@@ -25,9 +25,9 @@ def sharpness(crop: np.ndarray) -> float:
     return float(cv2.Laplacian(grey, cv2.CV_32F).std() / (grey.std() + 4))
 
 
-def at_edges(boxes: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+def at_edges(boxes: np.ndarray, shape: tuple[int, ...], margin: np.ndarray | float = 2) -> np.ndarray:
     """N × 4: whether the picture cuts each box's left, top, right and bottom."""
-    return insets(boxes, np.array([0, 0, shape[1], shape[0]], np.float32)) < 2
+    return insets(boxes, np.array([0, 0, shape[1], shape[0]], np.float32)) < margin
 
 
 def crop_qualities(
@@ -36,10 +36,12 @@ def crop_qualities(
     """From 0 (useless) through CLEAN to 1 (whole, alone, upright and large enough)."""
     width, height = sizes(boxes).T
     at_edge = at_edges(boxes, shape)
+    # A leg or an arm may be outside although the box is not.
+    near_side = at_edges(boxes, shape, 0.1 * height[:, None])[:, ::2].any(axis=1)
     return (
         np.interp(hidden, (0.05, 0.5), (1, 0))
         * np.interp(height / width, (1.0, 1.6, 4.2, 6.0), (0.2, 1, 1, 0.2))
-        * np.where(at_edge[:, ::2].any(axis=1), 0.35, 1)
+        * np.where(at_edge[:, ::2].any(axis=1), 0.35, np.where(near_side, 0.88, 1))
         * np.where(at_edge[:, 1::2].any(axis=1), 0.6, 1)
         * np.where(sure, 1, 0.4)
         * (height >= SMALLEST_HEIGHT)

@@ -66,6 +66,12 @@ def test_someone_who_stops_for_minutes_stays_one_bounded_sighting():
     assert sighting.end > 181 and len(sighting.shots) <= MOST_SHOTS
 
 
+def test_someone_who_only_steps_in_at_the_side_is_seen_but_a_figure_that_stands_there_is_not():
+    visitor = [Walker(RED, BLUE, 1, 2.4, x=-4, speed=18), Walker(RED, BLUE, 2.4, 3.8, x=21, speed=-18)]
+    assert len(watch(visitor, 5)[0]) == 1
+    assert watch([Walker(RED, BLUE, x=6, speed=0), Walker(GREEN, GREEN, enters=1, x=99)], 5)[0][0].start >= 1
+
+
 def test_smeared_frames_are_never_enrolled():
     assert watch([Walker(RED, BLUE)], 3, smeared=True)[0] == []
 
