@@ -15,9 +15,13 @@ from stages.records import Sighting
 
 # In deviations above strangers.
 _MATCH = 2.35
-_GROWTH, _MOST_GROWTH, _SMALL_GALLERY = 1.3, 4.5, 10
+_GROWTH, _MOST_GROWTH, _SMALL_GALLERY = 1.3, 3.6, 10
 _MARGIN = 0.8
 _HYSTERESIS = 0.6
+# One sighting is less alike than a person's several are.
+_ONE_SIGHTING = 0.5
+# In a large gallery, a person with many sightings resembles more strangers, and would snowball.
+_MANY_SIGHTINGS = 0.11
 _CONTINUING, _SHARED_VIEW, _UNUSUAL_TIME = 1.2, 0.5, 1.0
 # What a track lacks if it has next to no clean crop, since a poor one often shows someone else too.
 _GLIMPSE = 1.5
@@ -176,7 +180,7 @@ class Matcher:
         return sorted(candidates, key=lambda candidate: -candidate.deviations)
 
     def _circumstances(self, entry: Entry, person: Sequence[Entry]) -> float:
-        """What time, place and a poor view add to the evidence, in deviations."""
+        """What time, place and the number and quality of views add to the evidence, in deviations."""
         source = arrived_from(entry, person)
         # Someone who was here a moment ago has few rivals, however large the gallery.
         since = _RECENT_RIVALS + min(abs(entry.serial - other.serial) for other in person)
@@ -186,6 +190,7 @@ class Matcher:
             + _CONTINUING * any(entry.continues(other) or other.continues(entry) for other in person)
             + _SHARED_VIEW * any(self._routes.in_shared_view(entry, other) for other in person)
             - _UNUSUAL_TIME * bool(source and self._routes.unusual(source, entry))
+            - _MANY_SIGHTINGS * math.log(len(person)) * crowd_allowance(self.people)
             - _GLIMPSE * max(0, 1 - entry.weight)
         )
 
@@ -272,6 +277,17 @@ class Matcher:
         )
         return Handoff(walkers[0].rest[0], entry, walkers[0].evidence) if long_ago else None
 
+    def _source(self, entry: Entry, person: list[Entry]) -> Entry | None:
+        """Where it came from. A sighting that is too unlike it may not belong, and is passed over."""
+        if arrived_from(entry, person) is None:
+            return None
+        least = self.needed - self._circumstances(entry, person) - _ONE_SIGHTING
+        while (source := arrived_from(entry, person)) and not entry.pinned:
+            if self.scorer.compare(entry, [source]).deviations >= least:
+                break
+            person = [other for other in person if other is not source]
+        return source
+
     def _announce(self, outcome: Outcome, identities: set[int | None]) -> None:
         """Raises and withdraws hand-offs among the people whom this revision touched."""
         people = [
@@ -284,7 +300,7 @@ class Matcher:
             # Old arrivals are not announced afresh because someone else's sighting moved.
             if entry.came_from is None and entry.end >= outcome.entry.start:
                 others = self.roster.latest(entry.identity, but=entry)
-                if source := arrived_from(entry, others):
+                if source := self._source(entry, others):
                     entry.came_from = source.id
                     outcome.handoffs.append(Handoff(source, entry, self.scorer.compare(entry, others)))
             if entry.came_from != announced and entry not in outcome.changed:

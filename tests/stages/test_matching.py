@@ -117,6 +117,13 @@ def test_a_doubtful_track_joins_one_that_broke_off_just_there(left, start, joine
     assert (matcher.identity_of("after") == matcher.identity_of("before")) == joined
 
 
+def test_a_stranger_in_someones_identity_is_not_shown_as_where_they_came_from():
+    matcher, _ = play(*crowd(), sighting("own", 7, "east", 80), sighting("stray", 30, "north", 90))
+    matcher.roster.assign(matcher.entries["stray"], matcher.identity_of("own"))
+    (handoff,) = matcher.observe(sighting("new", 7, "south", 100)).handoffs
+    assert handoff.source.id == "own"
+
+
 def test_time_and_place_move_the_score():
     def score(start, *links):
         matcher, _ = play(*crowd(), sighting("b", 7, "east", start), links=links)
