@@ -24,6 +24,7 @@ log = logging.getLogger(__name__)
 
 _WAITING_MESSAGES = 2048
 _RATE_SECONDS = 2.0
+_BETWEEN_FAULTS_SECONDS = 60
 
 _Messages = queue.Queue[Message | BaseException]
 
@@ -39,7 +40,8 @@ class RunningCamera:
     def __init__(self, site: Site, name: str, messages: _Messages) -> None:
         self.name, self.settings, self._messages = name, site.settings.cameras[name], messages
         self._camera = LiveCamera(camera_address(self.settings), camera_view(self.settings), self._changed)
-        self.stages = site.stages(name, secrets.token_hex(6), timed=True)
+        self._new_stages = lambda: site.stages(name, secrets.token_hex(6), timed=True)
+        self.stages, self._failed_at = self._new_stages(), -np.inf
         self.latest: tuple[Frame, dict[str, np.ndarray]] | None = None
         self.lag = self.fps = 0.0
         self._counted = time.monotonic(), 0
@@ -64,7 +66,7 @@ class RunningCamera:
             for frame in self._camera.frames(self.stop):
                 if frame:
                     self.lag = max(0, time.time() - frame.time)
-                    self._send(self.stages.process(frame))
+                    self._process(frame)
                     self.latest = frame, self.stages.in_view
                 elif self.state != "online":
                     self._send(self.stages.finish())
@@ -73,6 +75,17 @@ class RunningCamera:
             self._send(self.stages.finish())
         except BaseException as error:
             self._messages.put(error)
+
+    def _process(self, frame: Frame) -> None:
+        """One odd frame must not end a site's run, but a lasting fault must not be hidden."""
+        try:
+            self._send(self.stages.process(frame))
+        except Exception as error:
+            if time.monotonic() < self._failed_at + _BETWEEN_FAULTS_SECONDS:
+                raise
+            log.error("%s failed on a frame (%r), and its tracks start afresh.", self.name, error)
+            counts, self.stages, self._failed_at = self.stages.counts, self._new_stages(), time.monotonic()
+            self.stages.counts = counts
 
     def _send(self, findings: Findings) -> None:
         if findings.sightings:

@@ -5,6 +5,7 @@ from functools import cached_property
 from pathlib import Path
 
 import cv2
+from threadpoolctl import threadpool_limits
 
 from pipeline.gallery.profile import Profile
 from pipeline.settings import CameraSettings, Settings
@@ -27,8 +28,9 @@ class Models:
 
     def __init__(self, detector: str, appearance: str, folder: Path | None, compute: Compute) -> None:
         self._detector, self._appearance, self._folder, self._compute = detector, appearance, folder, compute
-        # Cameras already keep the cores busy.
+        # Cameras already keep the cores busy, and BLAS's idle threads would spin on them.
         cv2.setNumThreads(1)
+        threadpool_limits(1, "blas")
 
     @cached_property
     def detector(self) -> Detector:

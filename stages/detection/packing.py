@@ -10,8 +10,8 @@ from stages.detection.detections import Detections, Detector, Habits, distinct
 
 _GREY = 114
 _GAP = 4
-# Heights and widths. There are few, because the back end takes 0.1 s to prepare for each new shape.
-_CANVASES = (128, 160), (128, 288), (224, 224), (224, 320), (288, 352), (352, 448)
+# Heights and widths. There are few, because the back end keeps a copy of the network for each.
+CANVASES = (128, 160), (128, 288), (224, 224), (224, 320), (288, 352), (352, 448)
 _SHRINKS = 1.0, 0.9, 0.82
 _CUT_PIXELS = 2
 _SAME_PERSON_IOU = 0.55
@@ -41,10 +41,15 @@ def whole_frame(shape: tuple[int, ...], scale: float, habits: Habits) -> Layout:
 
 def pack(regions: np.ndarray, scales: np.ndarray, shape: tuple[int, ...]) -> Layout | None:
     """Lays regions out, each at about its own scale, on the smallest canvas that holds them, if any does."""
-    regions, scales = _merged(clipped(regions, shape).round().astype(int), scales.copy())
+    regions = clipped(regions, shape).round().astype(int)
+    # After a gap between frames, someone may be expected wholly outside the picture.
+    inside = (sizes(regions) > 0).all(axis=1)
+    if not inside.any():
+        return None
+    regions, scales = _merged(regions[inside], scales[inside])
     wanted = sizes(regions) * scales[:, None]
     choices = [np.maximum(1, (wanted * shrink).round().astype(int)) for shrink in _SHRINKS]
-    for height, width in _CANVASES:
+    for height, width in CANVASES:
         for extents in choices:
             if (corners := _arrange(extents.tolist(), height, width)) is not None:
                 return Layout(regions, np.column_stack([corners, corners + extents]), height, width)

@@ -9,6 +9,7 @@ import yaml
 from stages.boxes import from_centres
 from stages.cache import sha256
 from stages.detection.detections import Detections, Detector, Habits, Mask, distinct
+from stages.detection.packing import CANVASES
 from stages.errors import InputError
 from stages.inference import Compute, Network, TorchModel, load_network
 from stages.inference.examples import example_scenes
@@ -105,7 +106,7 @@ def load_yolo(path: Path, compute: Compute) -> Detector:
 
     from stages.inference.openvino_backend import OpenVinoNetwork
 
-    export = OpenVinoNetwork(graph, compute, deviation=(255, 255, 255))
+    export = OpenVinoNetwork(graph, compute, deviation=(255, 255, 255), usual_sizes=CANVASES)
     about = graph.with_name("metadata.yaml")
     person = _person_class(yaml.safe_load(about.read_bytes())["names"], path) if about.is_file() else 0
     _, height, width = export.shape
@@ -124,6 +125,7 @@ def yolo_model(path: Path) -> TorchModel:
         lambda: example_scenes(24, 320, 384),
         (1, -1, -1),
         _HEAD_ARITHMETIC,
+        CANVASES,
     )
 
 

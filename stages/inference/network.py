@@ -58,6 +58,7 @@ class TorchModel:
         examples: typical input batches. The first is traced, and all of them set the int8 ranges.
         shape: N, H and W, with -1 for those that vary.
         keep_float: patterns for the layers that int8 would harm.
+        usual_sizes: the few heights and widths that most inputs have, if they vary.
     """
 
     key: str
@@ -65,6 +66,7 @@ class TorchModel:
     examples: Callable[[], Iterable[np.ndarray]]
     shape: tuple[int, int, int]
     keep_float: tuple[str, ...] = ()
+    usual_sizes: tuple[tuple[int, int], ...] = ()
 
 
 def load_network(model: TorchModel, compute: Compute) -> Network:
@@ -83,4 +85,5 @@ def load_network(model: TorchModel, compute: Compute) -> Network:
     from stages.inference.conversion import converted
     from stages.inference.openvino_backend import OpenVinoNetwork
 
-    return OpenVinoNetwork(converted(model, int8=compute.precision in ("auto", "int8")), compute)
+    path = converted(model, int8=compute.precision in ("auto", "int8"))
+    return OpenVinoNetwork(path, compute, usual_sizes=model.usual_sizes)

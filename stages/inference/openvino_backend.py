@@ -9,6 +9,7 @@ import numpy as np
 import openvino as ov
 from openvino.preprocess import PrePostProcessor
 
+from stages.cache import cache_folder
 from stages.errors import InputError
 from stages.inference.network import Compute
 
@@ -18,7 +19,11 @@ def usable_cores() -> int:
 
 
 class OpenVinoNetwork:
-    """An OpenVINO or ONNX file whose input is N × 3 × H × W, as (pixel − mean) / deviation."""
+    """An OpenVINO or ONNX file whose input is N × 3 × H × W, as (pixel − mean) / deviation.
+
+    A network of free size loses a third of its speed when the size changes from call to call. So each of
+    `usual_sizes` gets a copy of its own, at first use.
+    """
 
     def __init__(
         self,
@@ -26,8 +31,9 @@ class OpenVinoNetwork:
         compute: Compute,
         mean: Sequence[float] = (0, 0, 0),
         deviation: Sequence[float] = (1, 1, 1),
+        usual_sizes: Sequence[tuple[int, int]] = (),
     ) -> None:
-        core = ov.Core()
+        core = self._core = ov.Core()
         try:
             graph = core.read_model(path)
         except RuntimeError as error:
@@ -45,33 +51,44 @@ class OpenVinoNetwork:
         steps.input().preprocess().convert_element_type(ov.Type.f32)
         if any(mean) or set(deviation) != {1}:
             steps.input().preprocess().mean(list(mean)).scale(list(deviation))
+        self._graph, self._usual_sizes = steps.build(), usual_sizes if self.shape[1] < 0 else ()
 
-        streams = min(compute.callers, usable_cores())
-        options = {
-            "NUM_STREAMS": str(streams),
-            "INFERENCE_NUM_THREADS": str(usable_cores()),
+        # Each lane has copies of its own, which run on the caller's thread. OpenVINO's streams would
+        # share one, but handing work to their threads leaves the cores idle a quarter of the time.
+        lanes = min(compute.callers, usable_cores())
+        self._options = {
+            "NUM_STREAMS": "1",
+            "INFERENCE_NUM_THREADS": str(usable_cores() // lanes),
             # Several networks share the cores, and pinned threads would queue for the same one.
             "ENABLE_CPU_PINNING": False,
+            "CACHE_DIR": str(cache_folder() / "compiled"),
         }
         if compute.precision in ("bf16", "f32"):
-            options["INFERENCE_PRECISION_HINT"] = compute.precision
-        compiled = core.compile_model(steps.build(), "CPU", options)
-        floats = compiled.get_property("INFERENCE_PRECISION_HINT").get_type_name()
+            self._options["INFERENCE_PRECISION_HINT"] = compute.precision
+        first = self._compiled(None)
+        floats = first.get_property("INFERENCE_PRECISION_HINT").get_type_name()
         self.precision = "int8" if quantised else str(floats)
-        # One request for each stream bounds memory however many cameras call, and serves them in turn.
-        self._requests: queue.Queue[ov.InferRequest] = queue.Queue()
-        for _ in range(streams):
-            self._requests.put(compiled.create_infer_request())
+        self._lanes: queue.LifoQueue[dict[tuple[int, ...] | None, ov.InferRequest]] = queue.LifoQueue()
+        for lane in range(lanes, 0, -1):
+            self._lanes.put({None: first.create_infer_request()} if lane == 1 else {})
+
+    def _compiled(self, size: tuple[int, ...] | None) -> ov.CompiledModel:
+        graph = self._graph.clone()
+        if size:
+            graph.reshape([self.shape[0], *size, 3])
+        return self._core.compile_model(graph, "CPU", self._options)
 
     def __call__(self, images: np.ndarray, outputs: int | None = None) -> list[np.ndarray]:
         size = self.shape[0] if self.shape[0] > 0 else len(images)
-        request = self._requests.get()
+        usual = images.shape[1:3] if images.shape[1:3] in self._usual_sizes else None
+        lane = self._lanes.get()
         try:
+            request = lane[usual] = lane.get(usual) or self._compiled(usual).create_infer_request()
             parts = [
                 _infer(request, images[start : start + size], size) for start in range(0, len(images), size)
             ]
         finally:
-            self._requests.put(request)
+            self._lanes.put(lane)
         results = parts[0] if len(parts) == 1 else [np.concatenate(part) for part in zip(*parts, strict=True)]
         return results[:outputs]
 

@@ -14,7 +14,7 @@ from pipeline.gallery.tables import ASSIGNMENTS
 from pipeline.run.checks import run_checks
 from pipeline.settings import load_settings
 from stages.reading import live
-from tests.support.painted import BLUE, RED, Walker, film
+from tests.support.painted import BLUE, RED, PaintDetector, Walker, film
 from tests.support.runs import events, running
 from tests.support.servers import CAMERA_PASSWORD, CAMERA_USER, free_port, wait_until
 from tests.support.web import served
@@ -43,6 +43,22 @@ def test_a_person_is_known_on_another_camera_after_a_restart(tmp_path, rtsp_serv
     assert len(events(tmp_path / "out", "camera_online")) == 2
     with av.open(next((tmp_path / "out").glob("mosaic-*.mp4"))) as container:
         assert sum(1 for _ in container.decode(video=0)) > 3
+
+
+def test_one_failed_frame_does_not_end_a_run(tmp_path, rtsp_server, monkeypatch):
+    detect, faults = PaintDetector.__call__, [RuntimeError("once")]
+
+    def failing(*arguments):
+        if faults:
+            raise faults.pop()
+        return detect(*arguments)
+
+    monkeypatch.setattr(PaintDetector, "__call__", failing)
+    rtsp_server.publish("a", walking_clip(tmp_path))
+    with running(
+        tmp_path, {name: {"source": rtsp_server.url("a"), **LOGIN} for name in "ab"}, tmp_path / "g"
+    ):
+        assert wait_until(lambda: events(tmp_path / "out", "handoff")) and not faults
 
 
 def test_faulty_cameras_stall_nothing_and_leak_no_password(

@@ -72,6 +72,18 @@ def test_someone_who_only_steps_in_at_the_side_is_seen_but_a_figure_that_stands_
     assert watch([Walker(RED, BLUE, x=6, speed=0), Walker(GREEN, GREEN, enters=1, x=99)], 5)[0][0].start >= 1
 
 
+@pytest.mark.parametrize("seed", range(6))
+def test_gaps_between_frames_may_carry_people_out_of_the_picture(seed):
+    rng, found = np.random.default_rng(seed), set()
+    walkers = [Walker(RED, BLUE, 3 * n, x=160, speed=rng.choice([-120, 120])) for n in range(12)]
+    stages = CameraStages(CameraOptions("camera", "id"), PaintDetector(), PaintEmbedder())
+    for number, time in enumerate(np.cumsum(rng.choice([0.1, 1.5], 150, p=[0.9, 0.1])), 1):
+        found |= {
+            s.id for s in stages.process(Frame.from_array(number, time, scene(walkers, time))).sightings
+        }
+    assert len(found) >= 3
+
+
 def test_smeared_frames_are_never_enrolled():
     assert watch([Walker(RED, BLUE)], 3, smeared=True)[0] == []
 
