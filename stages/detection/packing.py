@@ -10,7 +10,7 @@ from stages.detection.detections import Detections, Detector, Habits, distinct
 
 _GREY = 114
 _GAP = 4
-# Heights and widths. There are few, because the back end keeps a copy of the network for each.
+# Heights and widths. There are few, because the back end has to prepare for each.
 CANVASES = (128, 160), (128, 288), (224, 224), (224, 320), (288, 352), (352, 448)
 _SHRINKS = 1.0, 0.9, 0.82
 _CUT_PIXELS = 2

@@ -23,6 +23,8 @@ _SURE = 0.4
 _SAME_PERSON_IOU = 0.6
 _PERSON_HEIGHT = 80
 _SIDE = 640
+# A copy of the network takes 0.3 s to prepare, which the larger, rarer canvases do not repay.
+_USUAL_SIZES = CANVASES[:4]
 # The end of the head mixes pixel coordinates with scores, which no single int8 range can hold.
 _HEAD_ARITHMETIC = (r".*model\.2[23]/.*", r".*model\.2[23]\.dfl.*")
 
@@ -106,7 +108,7 @@ def load_yolo(path: Path, compute: Compute) -> Detector:
 
     from stages.inference.openvino_backend import OpenVinoNetwork
 
-    export = OpenVinoNetwork(graph, compute, deviation=(255, 255, 255), usual_sizes=CANVASES)
+    export = OpenVinoNetwork(graph, compute, deviation=(255, 255, 255), usual_sizes=_USUAL_SIZES)
     about = graph.with_name("metadata.yaml")
     person = _person_class(yaml.safe_load(about.read_bytes())["names"], path) if about.is_file() else 0
     _, height, width = export.shape
@@ -125,7 +127,7 @@ def yolo_model(path: Path) -> TorchModel:
         lambda: example_scenes(24, 320, 384),
         (1, -1, -1),
         _HEAD_ARITHMETIC,
-        CANVASES,
+        _USUAL_SIZES,
     )
 
 
