@@ -279,9 +279,13 @@ class Matcher:
 
     def _source(self, entry: Entry, person: list[Entry]) -> Entry | None:
         """Where it came from. A sighting that is too unlike it may not belong, and is passed over."""
-        if arrived_from(entry, person) is None:
+        if (latest := arrived_from(entry, person)) is None:
             return None
         least = self.needed - self._circumstances(entry, person) - _ONE_SIGHTING
+        # A glimpse makes a poor picture to judge by, so a clear sighting on that camera comes first.
+        clear = [other for other in person if other.weight >= 1]
+        if (better := arrived_from(entry, clear)) and better.camera == latest.camera:
+            person = clear
         while (source := arrived_from(entry, person)) and not entry.pinned:
             if self.scorer.compare(entry, [source]).deviations >= least:
                 break

@@ -124,6 +124,13 @@ def test_a_stranger_in_someones_identity_is_not_shown_as_where_they_came_from():
     assert handoff.source.id == "own"
 
 
+@pytest.mark.parametrize(("camera", "shown"), [("west", "p7"), ("east", "glimpse")])
+def test_a_glimpse_is_shown_only_if_its_camera_has_nothing_better(camera, shown):
+    glimpse = sighting("glimpse", 7, camera, 80, shots=1, noise=0.1)
+    glimpse = replace(glimpse, shots=(replace(glimpse.shots[0], quality=0.4),))
+    assert play(*crowd(), glimpse, sighting("new", 7, "south", 100))[1][-1] == (shown, "new")
+
+
 def test_time_and_place_move_the_score():
     def score(start, *links):
         matcher, _ = play(*crowd(), sighting("b", 7, "east", start), links=links)
