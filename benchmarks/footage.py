@@ -51,7 +51,6 @@ PETS_SITES = {
         "middle": Cut(368, 560, (1.1, 1, 0.9), 0.9, noise=3),
         "east": Cut(608, 768, (0.9, 0.9, 1), 1.1, noise=2),
     },
-    # Nothing is tuned on these.
     "pets-warm": {
         "west": Cut(0, 384, (0.9, 0.97, 1.08), 1.1, blur=0.5, noise=3),
         "east": Cut(448, 768, (1.1, 1, 0.86), noise=2),
@@ -59,6 +58,15 @@ PETS_SITES = {
     "pets-soft": {
         "west": Cut(32, 496, (1, 1.06, 0.92), 0.9, noise=3),
         "east": Cut(560, 768, (0.86, 0.84, 0.9), blur=0.8, noise=2),
+    },
+    # Nothing is tuned on these.
+    "pets-green": {
+        "west": Cut(0, 400, (0.93, 1.08, 0.92), 1.05, noise=3),
+        "east": Cut(464, 768, (1.04, 0.95, 1.07), 0.92, blur=0.7, noise=2),
+    },
+    "pets-dusk": {
+        "west": Cut(0, 336, (1.05, 1, 0.95), blur=0.7, noise=2),
+        "east": Cut(400, 768, (0.78, 0.8, 0.92), 1.1, blur=0.4, noise=3),
     },
 }
 

@@ -16,6 +16,8 @@ _LOG_HEIGHT_SPREAD = 0.16
 _COLOUR_SPREAD = 22.0
 _GATE = 14.0
 _DOUBTFUL_IOU = 0.3
+# Doubtful detections bridge an occlusion. For longer, they are a post or a bush that the track has jumped to.
+_DOUBTFUL_SECONDS = 5.0
 _CONFIRMING_HITS = 2
 LOST_SECONDS = 1.5
 # Someone who stood still is more likely hidden than gone.
@@ -29,7 +31,7 @@ class Track:
     def __init__(self, number: int, box: np.ndarray, colour: np.ndarray, time: float) -> None:
         self.number, self.hits, self.colour = number, 1, colour
         self.centre, self.size, self.velocity = centres(box), sizes(box), np.zeros(2, np.float32)
-        self.detected_at = time
+        self.detected_at = self.sure_at = time
         # When the detector first failed to find it, if it has not been found since.
         self.missed_since: float | None = None
         self._time = time
@@ -110,6 +112,8 @@ class Tracker:
         matched = [(self.tracks[row], column) for row, column in pairs.items()]
         for track, column in matched:
             track.correct(boxes[column], colours[column], bool(crowded[column]))
+            if sure[column]:
+                track.sure_at = self._time
 
         ended = [
             t
@@ -159,6 +163,7 @@ class Tracker:
         cost = surprise + 2 * np.log(uncertainty / _POSITION_VARIANCE)
         pairs = _assign(cost, possible & sure)
         possible[list(pairs)] = False
+        possible[[track.sure_at < self._time - _DOUBTFUL_SECONDS for track in self.tracks]] = False
         return pairs | _assign(cost, possible & ~sure & (overlap > _DOUBTFUL_IOU))
 
 

@@ -179,3 +179,13 @@ def test_blurred_moments_are_not_enrolled():
         stages.process(Frame.from_array(index + 1, index / 10, picture))
     (sighting,) = stages.finish().sightings
     assert len(sighting.shots) > 4 and not [shot for shot in sighting.shots if 6 < shot.frame <= 14]
+
+
+def test_doubtful_detections_alone_do_not_keep_a_track_for_ever():
+    tracker, image, box = Tracker(sure=0.5), scene([], 0), np.array([[50, 50, 80, 130]], np.float32)
+    alive = []
+    for second in range(20):
+        seen = np.ones(len(tracker.predict(second)), bool)
+        tracker.update(Detections(box, np.array([0.9 if second < 3 else 0.2])), seen, image)
+        alive.append(len(tracker.tracks))
+    assert (alive[6], alive[-1]) == (1, 0)
