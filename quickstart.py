@@ -21,7 +21,8 @@ def install():
     if stamp.is_file() and stamp.read_bytes() == wanted:
         return
     print(f"Installing into {ENVIRONMENT}. With PyTorch this is up to 7 GB and takes minutes.", flush=True)
-    venv.create(ENVIRONMENT, with_pip=True)
+    if not any(PROGRAMS.glob("pip*")):
+        venv.create(ENVIRONMENT, symlinks=os.name != "nt", with_pip=True)
     pip = [PROGRAMS / "python", "-m", "pip", "install", "--quiet"]
     subprocess.run([*pip, "--editable", ".[dev]"], cwd=ROOT, check=True)
     # TrackEval's own requirements would put a second OpenCV, which needs libGL, over ours.
