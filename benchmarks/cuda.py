@@ -26,10 +26,12 @@ def peer_rate(video, models):
 
 
 def main():
-    options = footage.parser(__doc__).parse_args()
+    parser = footage.parser(__doc__)
+    parser.add_argument("--cameras", type=int, nargs="+", default=[2, 8])
+    options = parser.parse_args()
     vtest = str((options.data / "pets/vtest.avi").absolute())
     peer = peer_rate(vtest, options.models)
-    for count in (1, 2, 8, 16):
+    for count in options.cameras:
         cameras = {f"camera{index}": vtest for index in range(count)}
         summary = footage.run_pipeline(
             options.work / "cuda", cameras, options.models, inference={"device": "cuda"}

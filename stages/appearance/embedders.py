@@ -112,6 +112,7 @@ def checkpoint_model(path: Path, models: Path | None = None) -> TorchModel:
         lambda: example_crops(60, shape.height, shape.width),
         (1, shape.height, shape.width),
         keep_float=_KEEP_FLOAT,
+        replayable=True,
     )
 
 

@@ -97,11 +97,10 @@ class PredictDetector:
 def load_yolo(path: Path, compute: Compute) -> Detector:
     """From a .pt file or any export of one."""
     if path.suffix == ".pt":
-        network = load_network(yolo_model(path), compute)
+        cuda = compute.uses_cuda()
+        network = load_network(yolo_model(path, cuda), compute)
         # A GPU gains more from batching equal frames than from smaller, unequal inputs.
-        return YoloDetector(
-            path.name, network, Habits(_SIDE, _SURE, None if compute.uses_cuda() else _PERSON_HEIGHT)
-        )
+        return YoloDetector(path.name, network, Habits(_SIDE, _SURE, None if cuda else _PERSON_HEIGHT))
     graph = path if path.suffix in (".onnx", ".xml") else next(path.glob("*.xml"), None)
     if graph is None:
         return PredictDetector(path, compute)
@@ -120,14 +119,15 @@ def load_yolo(path: Path, compute: Compute) -> Detector:
     return YoloDetector(path.name, export, habits, person)
 
 
-def yolo_model(path: Path) -> TorchModel:
+def yolo_model(path: Path, cuda: bool) -> TorchModel:
     return TorchModel(
         f"{path.stem}-{sha256(path)[:16]}",
-        lambda: _person_only(path),
+        lambda: _person_only(path, cuda),
         lambda: example_scenes(24, 320, 384),
         (1, -1, -1),
         _HEAD_ARITHMETIC,
         _USUAL_SIZES,
+        replayable=True,
     )
 
 
@@ -147,7 +147,7 @@ def _person_class(names: dict[int, str], path: Path) -> int:
     return people[0] if people else 0
 
 
-def _person_only(path: Path) -> "torch.nn.Module":
+def _person_only(path: Path, cuda: bool) -> "torch.nn.Module":
     import torch
 
     from stages.inference.standardise import Standardised
@@ -163,5 +163,6 @@ def _person_only(path: Path) -> "torch.nn.Module":
             torch.nn.Parameter(p[person : person + 1].clone()) for p in (last.weight, last.bias)
         )
         last.out_channels = 1
-    head.nc, head.export, head.dynamic, head.format = 1, True, True, "openvino"
+    # A dynamic head makes its anchors in each call: a trace needs that, and a CUDA graph cannot hold it.
+    head.nc, head.export, head.dynamic, head.format = 1, True, not cuda, "openvino"
     return Standardised(network, (0, 0, 0), (255, 255, 255), tuple)

@@ -59,6 +59,7 @@ class TorchModel:
         shape: N, H and W, with -1 for those that vary.
         keep_float: patterns for the layers that int8 would harm.
         usual_sizes: the few heights and widths that most inputs have, if they vary.
+        replayable: the network never waits for the GPU's results, so its work there can be recorded.
     """
 
     key: str
@@ -67,6 +68,7 @@ class TorchModel:
     shape: tuple[int, int, int]
     keep_float: tuple[str, ...] = ()
     usual_sizes: tuple[tuple[int, int], ...] = ()
+    replayable: bool = False
 
 
 def load_network(model: TorchModel, compute: Compute) -> Network:
@@ -80,7 +82,7 @@ def load_network(model: TorchModel, compute: Compute) -> Network:
     if cuda:
         from stages.inference.torch_backend import TorchNetwork
 
-        return TorchNetwork(model.build(), "cuda", half=compute.precision != "f32")
+        return TorchNetwork(model.build(), "cuda", compute.precision != "f32", model.replayable)
 
     from stages.inference.conversion import converted
     from stages.inference.openvino_backend import OpenVinoNetwork

@@ -7,7 +7,9 @@ from dataclasses import dataclass, field
 import numpy as np
 import torch
 
-_LARGEST_BATCH_PIXELS = 32 * 640 * 640
+from stages.inference.cuda_graphs import Forward, Replayed
+
+_LARGEST_BATCH_PIXELS = 16 * 640 * 640
 
 
 @dataclass(eq=False)
@@ -18,11 +20,14 @@ class _Call:
 
 
 class TorchNetwork:
-    def __init__(self, module: torch.nn.Module, device: str, half: bool) -> None:
+    # One for all networks, since no other may use the GPU while one is being recorded.
+    _running = threading.Lock()
+
+    def __init__(self, module: torch.nn.Module, device: str, half: bool, replay: bool = False) -> None:
         self._module, self._device, self._half = module.eval().to(device), device, half
         self.precision = "f16" if half else "f32"
         self._waiting: list[_Call] = []
-        self._running = threading.Lock()
+        self._batch: Forward = Replayed(self._forward, self._module) if replay else self._forward
 
     def __call__(self, images: np.ndarray, outputs: int | None = None) -> list[np.ndarray]:
         own = _Call(images, outputs)
@@ -35,22 +40,27 @@ class TorchNetwork:
     def _take_like(self, own: _Call) -> list[_Call]:
         calls, room = [own], _LARGEST_BATCH_PIXELS - own.images[..., 0].size
         for call in list(self._waiting):
-            if call is not own and call.images.shape[1:] == own.images.shape[1:] and room > 0:
+            pixels = call.images[..., 0].size
+            if call is not own and call.images.shape[1:] == own.images.shape[1:] and pixels <= room:
                 calls.append(call)
-                room -= call.images[..., 0].size
+                room -= pixels
         for call in calls:
             self._waiting.remove(call)
         return calls
 
+    def _forward(self, images: torch.Tensor) -> tuple[torch.Tensor, ...]:
+        with torch.autocast(self._device, torch.float16, enabled=self._half, cache_enabled=False):
+            # Bytes cross to the device, a quarter of the size of floats.
+            results = self._module(images.to(self._device).permute(0, 3, 1, 2).float())
+        return tuple(result.float() for result in results)
+
     def _run(self, calls: list[_Call]) -> None:
         try:
-            # Bytes cross to the device, a quarter of the size of floats.
-            batch = torch.from_numpy(np.concatenate([call.images for call in calls])).to(self._device)
-            with torch.inference_mode(), torch.autocast(self._device, torch.float16, enabled=self._half):
-                results = self._module(batch.permute(0, 3, 1, 2).float())
+            with torch.inference_mode():
+                results = self._batch(torch.from_numpy(np.concatenate([call.images for call in calls])))
             parts = [result.split([len(call.images) for call in calls]) for result in results]
             for index, call in enumerate(calls):
-                call.result.set_result([part[index].float().cpu().numpy() for part in parts[: call.outputs]])
+                call.result.set_result([part[index].cpu().numpy() for part in parts[: call.outputs]])
         except Exception as error:
             for call in calls:
                 if not call.result.done():

@@ -10,7 +10,7 @@ import torch
 from stages.appearance.embedders import SHIPPED_WEIGHTS, checkpoint_model, load_embedder
 from stages.boxes import iou
 from stages.detection.packing import detect, whole_frame
-from stages.detection.yolo import load_yolo
+from stages.detection.yolo import load_yolo, yolo_model
 from stages.errors import InputError
 from stages.inference import Compute
 from stages.inference.examples import stock_photo
@@ -109,3 +109,15 @@ def test_cuda_and_the_cpu_agree_on_people(yolo_weights):
     )
     assert len(on_cuda) == len(on_cpu) >= 3
     assert iou(on_cuda.boxes, on_cpu.boxes).max(axis=1).min() > 0.95
+
+
+@needs_cuda
+def test_replayed_work_equals_plain_work_as_sizes_and_batches_change(yolo_weights):
+    plain, replayed = (
+        TorchNetwork(yolo_model(yolo_weights, cuda=True).build(), "cuda", half=False, replay=replay)
+        for replay in (False, True)
+    )
+    for turn, (count, height) in enumerate([(1, 640), (3, 320), (1, 640), (2, 320), (5, 480), (1, 640)]):
+        images = np.stack([np.roll(bus(), 9 * (turn + index), 1)[:height] for index in range(count)])
+        for ours, expected in zip(replayed(images), plain(images), strict=True):
+            assert np.linalg.norm(ours - expected) < 0.005 * np.linalg.norm(expected)
