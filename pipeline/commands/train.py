@@ -21,7 +21,8 @@ def train(
         Path, typer.Option(metavar="FILE.safetensors", dir_okay=False, help="The checkpoint to write.")
     ],
     preset: Annotated[
-        Literal["default", "paper"], typer.Option(help="The recipe that the options change.")
+        Literal["default", "distilled", "paper"],
+        typer.Option(help="The recipe that the options change. Distilled is the best, but needs a GPU."),
     ] = "default",
     start: Annotated[
         str | None,

@@ -1,44 +1,97 @@
-"""Random changes to training clips. One draw serves all frames of a clip."""
+"""Random changes to N × T × 3 × H × W clips of values from 0 to 1, on whichever device holds them.
 
-import cv2
-import numpy as np
+One draw serves all frames of a clip.
+"""
+
+import math
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+_LOW_RESOLUTIONS = 0.4, 0.55, 0.75
 
 
-def shift_and_flip(clip: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Moves and scales a T × H × W × 3 clip as a detector's boxes would."""
-    height, width = clip.shape[1:3]
-    zoom = np.exp(rng.normal(0, 0.05) + rng.normal(0, (0.08, 0.02))) * (rng.choice((-1, 1)), 1)
-    centre = np.array([width - 1, height - 1]) / 2
-    offset = centre * (1 - zoom) + rng.normal(0, (0.04 * width, 0.025 * height))
-    matrix = np.column_stack([np.diag(zoom), offset])
-    return np.stack(
-        [cv2.warpAffine(f, matrix, (width, height), borderMode=cv2.BORDER_REPLICATE) for f in clip]
+def shift_and_flip(clips: Tensor) -> Tensor:
+    """Moves, scales and tilts each clip a little, and mirrors half of them."""
+    zoom, mirror = 0.05 * _normal(clips), (_uniform(clips) - 0.5).sign()
+    across = mirror * (zoom + 0.09 * _normal(clips)).exp(), 0.06 * _normal(clips), 0.08 * _normal(clips)
+    down = 0.008 * _normal(clips), (zoom + 0.03 * _normal(clips)).exp(), 0.05 * _normal(clips)
+    return _warped(clips, *across, *down)
+
+
+def vary_detector(clips: Tensor) -> Tensor:
+    """Boxes as they come in use: tighter than the data sets', or with a part of the next person in them."""
+    width = torch.where(_chance(clips, 0.3), _uniform(clips, 0.55, 0.9), 1)
+    zero, columns = torch.zeros_like(width), _grid(clips)[1]
+    clips = _warped(clips, width, zero, (1 - width) * _uniform(clips, -0.6, 0.6), zero, zero + 1, zero)
+    side = (_uniform(clips) - 0.5).sign()
+    intruding = _chance(clips, 0.12) & (side * (columns - 0.5) > _uniform(clips, 0.15, 0.4))
+    return torch.where(intruding, _others(clips).roll(clips.shape[-1] // 2, -1), clips)
+
+
+def vary_camera(clips: Tensor) -> Tensor:
+    """Shows the clips as another camera might: its exposure, white balance, sharpness and obstacles."""
+    gains = (0.18 * _normal(clips) + 0.06 * _normal(clips, channels=3)).exp()
+    haze = _uniform(clips, -0.04, 0.1)
+    lit = haze + (1 - haze) * gains * clips.clamp_min(1e-4) ** (0.2 * _normal(clips)).exp()
+    saturation = _chance(clips, 0.96) * (0.2 * _normal(clips)).exp()
+    clips = torch.where(_chance(clips, 0.75), _grey(lit).lerp(lit, saturation), clips).clamp(0, 1)
+    for scale in _LOW_RESOLUTIONS:
+        small = functional.interpolate(clips.flatten(0, 1), None, scale, "bilinear", antialias=True)
+        blurred = functional.interpolate(small, clips.shape[-2:], mode="bilinear").view_as(clips)
+        clips = torch.where(_chance(clips, 0.11), blurred, clips)
+    clips = clips + _chance(clips, 0.25) * _uniform(clips, 0, 0.04) * torch.randn_like(clips)
+    rows, columns = _grid(clips)
+    hidden = (
+        _chance(clips, 0.15)
+        & ((rows - _uniform(clips)).abs() < _uniform(clips, 0.075, 0.2))
+        & ((columns - _uniform(clips)).abs() < _uniform(clips, 0.11, 0.3))
     )
+    return torch.where(hidden, _uniform(clips, channels=3), clips).clamp(0, 1)
 
 
-def vary_camera(clip: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Shows the clip as another camera might: its exposure, white balance, sharpness and obstacles."""
-    height, width = clip.shape[1:3]
-    pixels = clip.astype(np.float32) / 255
-    if rng.random() < 0.75:
-        gains = np.exp(rng.normal(0, 0.18) + rng.normal(0, 0.06, 3))
-        haze = rng.uniform(-0.04, 0.1)
-        pixels = haze + (1 - haze) * gains * pixels ** np.exp(rng.normal(0, 0.2))
-        grey = pixels.mean(axis=-1, keepdims=True)
-        saturation = 0 if rng.random() < 0.04 else np.exp(rng.normal(0, 0.2))
-        pixels = grey + saturation * (pixels - grey)
-    clip = (np.clip(pixels, 0, 1) * 255).round().astype(np.uint8)
-    if rng.random() < 0.3:
-        scale, quality = rng.uniform(0.4, 0.9), int(rng.integers(35, 95))
-        clip = np.stack([_degrade(frame, scale, quality) for frame in clip])
-    if rng.random() < 0.15:
-        rows, columns = (rng.uniform(0.15, 0.4, 2) * (height, 1.5 * width)).astype(int)
-        top, left = rng.integers(height - rows), rng.integers(width - columns)
-        clip[:, top : top + rows, left : left + columns] = rng.integers(0, 256, 3)
-    return clip
+def invent_people(clips: Tensor) -> Tensor:
+    """Gives half of the clips new colours or someone else's legs. Only a teacher can say who they are."""
+    legs = torch.where(_chance(clips, 0.7), _others(clips), clips)
+    below_waist = torch.sigmoid(60 * (_grid(clips)[0] - _uniform(clips, 0.45, 0.6)))
+    invented = _hue_turned(clips, 0.5).lerp(_hue_turned(legs, 0.3), below_waist).clamp(0, 1)
+    return torch.where(_chance(clips, 0.55), invented, clips)
 
 
-def _degrade(frame: np.ndarray, scale: float, quality: int) -> np.ndarray:
-    small = cv2.resize(frame, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
-    jpeg = cv2.imencode(".jpg", small, (cv2.IMWRITE_JPEG_QUALITY, quality))[1]
-    return cv2.resize(cv2.imdecode(jpeg, cv2.IMREAD_COLOR), frame.shape[1::-1])
+def _hue_turned(clips: Tensor, share: float) -> Tensor:
+    angle, grey = _chance(clips, share) * _uniform(clips, 0, math.tau), _grey(clips)
+    return grey + angle.cos() * (clips - grey) + angle.sin() * (clips.roll(1, 2) - clips.roll(-1, 2)) / 3**0.5
+
+
+def _warped(clips: Tensor, *matrix: Tensor) -> Tensor:
+    """`matrix` is the six entries of the affine map from the result to the clip, with sides at ±1."""
+    planes = clips.flatten(1, 2)
+    grid = functional.affine_grid(torch.cat(matrix, 1).view(-1, 2, 3), list(planes.shape), False)
+    return functional.grid_sample(planes, grid, padding_mode="border", align_corners=False).view_as(clips)
+
+
+def _others(clips: Tensor) -> Tensor:
+    """For each clip, one of another person. A person's few clips lie side by side in a batch."""
+    return clips.roll(5, 0)
+
+
+def _grey(clips: Tensor) -> Tensor:
+    return clips.mean(2, keepdim=True)
+
+
+def _grid(clips: Tensor) -> tuple[Tensor, Tensor]:
+    rows, columns = (torch.linspace(0, 1, size, device=clips.device) for size in clips.shape[-2:])
+    return rows[:, None], columns
+
+
+def _uniform(clips: Tensor, low: float = 0, high: float = 1, channels: int = 1) -> Tensor:
+    return clips.new_empty(len(clips), 1, channels, 1, 1).uniform_(low, high)
+
+
+def _normal(clips: Tensor, channels: int = 1) -> Tensor:
+    return clips.new_empty(len(clips), 1, channels, 1, 1).normal_()
+
+
+def _chance(clips: Tensor, share: float) -> Tensor:
+    return _uniform(clips) < share

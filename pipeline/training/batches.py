@@ -8,9 +8,8 @@ import numpy as np
 import torch
 
 from pipeline.datasets.samples import Sample
-from pipeline.training.augment import shift_and_flip, vary_camera
 from pipeline.training.recipe import Recipe
-from stages.appearance.crops import network_input, resize_crop
+from stages.appearance.crops import resize_crop
 from stages.files import read_image
 
 # Beyond this many samples a person adds little, so a set of few people in many frames is not favoured.
@@ -18,7 +17,7 @@ _USEFUL_SAMPLES = 16
 
 
 class Batch(NamedTuple):
-    clips: torch.Tensor  # N × T × 3 × H × W
+    clips: torch.Tensor  # N × T × H × W × 3, RGB uint8
     people: torch.Tensor  # N class numbers
     gait: torch.Tensor  # N × G; zero for a clip without silhouettes
 
@@ -79,5 +78,4 @@ class Batches(torch.utils.data.Dataset[Batch]):
         # One frame from each equal part of the tracklet.
         places = (np.arange(self.frames_per_clip) + rng.random(self.frames_per_clip)) / self.frames_per_clip
         frames = [sample.frames[int(place * len(sample.frames))] for place in places]
-        clip = shift_and_flip(np.stack([resize_crop(read_image(frame), *size) for frame in frames]), rng)
-        return network_input(list(vary_camera(clip, rng) if self.recipe.vary_cameras else clip), *size)
+        return np.stack([resize_crop(read_image(frame), *size) for frame in frames])

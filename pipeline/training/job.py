@@ -4,7 +4,7 @@ import hashlib
 import logging
 import time
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -18,18 +18,20 @@ from pipeline.evaluation.vectors import walk_vectors
 from pipeline.training.batches import Batches
 from pipeline.training.head import fit_head
 from pipeline.training.held_out import HeldOutScores, hold_out, score_held_out
+from pipeline.training.objectives import Identification, Imitation
 from pipeline.training.recipe import Recipe
+from pipeline.training.teacher import Teacher
 from pipeline.training.trainer import Trainer
 from stages.appearance.checkpoint import load_checkpoint, new_network, save_checkpoint
 from stages.appearance.checkpoint_info import CheckpointInfo, read_checkpoint_info
-from stages.appearance.crops import network_input
+from stages.appearance.crops import resize_crop
 from stages.appearance.resnet50tp import ResNet50TP, StripeHead
 from stages.errors import InputError, ReidError
 
 log = logging.getLogger(__name__)
 
 _SAVE_SECONDS = 60
-_HEAD_BATCHES = 90
+_EXAMPLE_BATCHES = 90
 _SILHOUETTE_FPS = 25
 
 
@@ -53,10 +55,11 @@ def read_source(text: str) -> Source:
 def train(
     sources: Sequence[Source], recipe: Recipe, out: Path, device: str, start: Path | None, models: Path | None
 ) -> HeldOutScores:
-    """Resumes from `out`.state if that is the same run's. `start` is a checkpoint to go on from."""
+    """Resumes from this run's states beside `out`, if any. `start` is a checkpoint to go on from."""
     torch.manual_seed(recipe.seed)
     # Tiny gradients would otherwise slow a CPU several times over.
     torch.set_flush_denormal(True)
+    torch.backends.cudnn.benchmark = True
     trained_on: dict[str, list[str]] = {}
     if start:
         info = read_checkpoint_info(start)
@@ -64,36 +67,37 @@ def train(
         network, trained_on = load_checkpoint(start, models), info.trained_on
     else:
         network = new_network(recipe.architecture, recipe.rank, models)
-    samples = [source.training for source in sources]
-    trainer = Trainer(network, Batches(samples, recipe, _gaits(samples)), recipe, device)
-
     out.parent.mkdir(parents=True, exist_ok=True)
-    state, key = (
-        out.with_name(f"{out.name}.state"),
-        hashlib.sha256(repr((recipe, samples, start)).encode()).hexdigest(),
-    )
-    if state.exists():
-        if not trainer.load_state(state, key):
-            raise InputError(
-                f"{state} is from a run with other data or options. Delete it, or choose another --out."
-            )
-        log.info("Resuming at step %d of %d.", trainer.step, trainer.steps)
-    elif isinstance(network.head, StripeHead) and not start:
-        fit_head(network.head, _pooled_examples(trainer))
-    _run(trainer, state, key)
+    samples = [source.training for source in sources]
+    states = [out.with_name(f"{out.name}.{ending}") for ending in ("state", "teacher.state")]
+    length, objective = recipe.architecture.vector_length, None
+    if recipe.teacher:
+        lessons = Batches(samples, replace(recipe.teacher, architecture=recipe.architecture), {})
+        objective = _taught(Teacher(recipe.backbone, models), lessons, length, states[1], device)
+    batches = Batches(samples, recipe, {} if recipe.teacher else _gaits(samples))
+    trainer = Trainer(network, objective or Identification(batches, length), batches, device)
+    if isinstance(network.head, StripeHead) and not start and not states[0].exists():
+        fit_head(network.head, _pooled_examples(network, trainer))
+    _run(trainer, "Training", states[0], start)
 
-    scores = score_held_out(
-        [source.held_out for source in sources], lambda crops: _describe(network, crops, device)
-    )
+    scores = score_held_out([source.held_out for source in sources], lambda crops: _describe(trainer, crops))
     for source in sources:
         trained_on[source.layout] = sorted(
             {*trained_on.get(source.layout, ()), *(s.person for s in source.training)}
         )
-    save_checkpoint(
-        out, network, CheckpointInfo(recipe.architecture, recipe.rank, scores.threshold, trained_on)
-    )
-    state.unlink(missing_ok=True)
+    info = CheckpointInfo(recipe.architecture, recipe.rank, scores.threshold, trained_on)
+    save_checkpoint(out, network, info, recipe.compact)
+    for state in states:
+        state.unlink(missing_ok=True)
     return scores
+
+
+def _taught(teacher: Teacher, batches: Batches, length: int, state: Path, device: str) -> Imitation:
+    """Trains the teacher, and gives the aim of imitating it."""
+    trainer = Trainer(teacher, Identification(batches, teacher.vector_length), batches, device)
+    _run(trainer, "Training the teacher", state, None)
+    trainer.freeze()
+    return Imitation(trainer.describe, _unseen_clips(trainer), length)
 
 
 def _gaits(sources: Sequence[Sequence[Sample]]) -> dict[Sample, np.ndarray]:
@@ -102,34 +106,50 @@ def _gaits(sources: Sequence[Sequence[Sample]]) -> dict[Sample, np.ndarray]:
     return dict(zip(walkers, vectors, strict=True))
 
 
-@torch.no_grad()
-def _pooled_examples(trainer: Trainer) -> np.ndarray:
-    network, pooled = trainer.network.eval(), []
+def _unseen_clips(trainer: Trainer) -> Iterator[torch.Tensor]:
+    steps = range(trainer.steps, trainer.steps + min(_EXAMPLE_BATCHES, trainer.steps))
     with progress_bar() as progress:
-        for step in progress.track(range(min(_HEAD_BATCHES, trainer.steps)), description="Fitting the head"):
-            clips = trainer.batches[trainer.steps + step].clips[:, 0].to(trainer.device)
-            features = network.pooled(clips.contiguous(memory_format=torch.channels_last))
-            pooled.append(features.unflatten(0, (-1, trainer.recipe.clips_per_person)).cpu().numpy())
+        for clips, _ in progress.track(trainer.load(steps), len(steps), description="Fitting the projection"):
+            yield clips
+
+
+@torch.no_grad()
+def _pooled_examples(network: ResNet50TP, trainer: Trainer) -> np.ndarray:
+    pooled = []
+    for clips in _unseen_clips(trainer):
+        frames = trainer.standardised(trainer.spoilt(clips[:, :1]))[:, 0]
+        features = network.eval().pooled(frames.contiguous(memory_format=torch.channels_last))
+        pooled.append(features.unflatten(0, (-1, trainer.recipe.clips_per_person)).cpu().numpy())
     return np.concatenate(pooled)
 
 
-def _run(trainer: Trainer, state: Path, key: str) -> None:
-    losses: deque[float] = deque(maxlen=50)
+def _run(trainer: Trainer, description: str, state: Path, start: Path | None) -> None:
+    key = hashlib.sha256(repr((trainer.recipe, trainer.batches.samples_of, start)).encode()).hexdigest()
+    if state.exists():
+        if not trainer.load_state(state, key):
+            raise InputError(
+                f"{state} is from a run with other data or options. Delete it, or choose another --out."
+            )
+        log.info("Resuming at step %d of %d.", trainer.step, trainer.steps)
+    losses: deque[torch.Tensor] = deque(maxlen=50)
     saved_at = -np.inf
     with progress_bar() as progress:
-        task = progress.add_task("Training", total=trainer.steps, completed=trainer.step)
+        task = progress.add_task(description, total=trainer.steps, completed=trainer.step)
         for loss in trainer.run():
-            if not np.isfinite(loss):
-                raise ReidError(f"The loss is not finite at step {trainer.step}. Lower --learning-rate.")
             losses.append(loss)
             progress.advance(task)
-            if time.monotonic() - saved_at > _SAVE_SECONDS:
+            if time.monotonic() - saved_at > _SAVE_SECONDS or trainer.step == trainer.steps:
+                # Reading a loss waits for the GPU, so it is not done at each step.
+                if not np.isfinite(mean := torch.stack(list(losses)).mean().item()):
+                    raise ReidError(f"The loss is not finite at step {trainer.step}. Lower --learning-rate.")
                 saved_at = time.monotonic()
                 trainer.save_state(state, key)
-                console.print(f"step {trainer.step} of {trainer.steps}, loss {np.mean(losses):.3f}")
+                console.print(f"step {trainer.step} of {trainer.steps}, loss {mean:.3f}")
 
 
 @torch.no_grad()
-def _describe(network: ResNet50TP, crops: Sequence[np.ndarray], device: str) -> np.ndarray:
-    frames = torch.from_numpy(network_input(crops, network.architecture.height, network.architecture.width))
-    return network.eval().clips(frames[:, None].to(device)).cpu().numpy()
+def _describe(trainer: Trainer, crops: Sequence[np.ndarray]) -> np.ndarray:
+    shape = trainer.recipe.architecture
+    frames = torch.from_numpy(np.stack([resize_crop(crop, shape.height, shape.width) for crop in crops]))
+    trainer.network.eval()
+    return trainer.describe(frames.to(trainer.device).movedim(-1, 1)[:, None] / 255).cpu().numpy()

@@ -1,6 +1,6 @@
 """Everything that decides what a training run learns."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from stages.appearance.architecture import Architecture
 
@@ -18,8 +18,11 @@ class Recipe:
         decay: "step" divides the rate by 10 halfway; "linear" warms up, holds and then falls to zero.
         freeze_early: leaves the layers up to the first stage as they are, which saves a fifth of the time.
         keep_statistics: batch norm keeps ImageNet's means and variances instead of using each batch's.
-        vary_cameras: adds colour casts, blur, low resolution, greyscale and occlusion to shifts and flips.
+        vary_cameras: adds colour casts, blur, noise, greyscale, occlusion and poor boxes to shifts and flips.
         mix_styles: in half of the batches, frames trade the statistics of their first-stage features.
+        orthogonal: convolutions take orthogonalised steps instead of Adam's. Low-rank factors always do.
+        compact: the checkpoint holds matrices in 8 bits instead of 16.
+        teacher: trains a `backbone` first. The network then only learns to give that one's vectors.
     """
 
     architecture: Architecture = field(default_factory=Architecture)
@@ -42,13 +45,20 @@ class Recipe:
     keep_statistics: bool = False
     vary_cameras: bool = False
     mix_styles: bool = False
+    orthogonal: bool = False
+    compact: bool = False
+    teacher: "Recipe | None" = None
+    backbone: str = "facebook/dinov2-base"
     seed: int = 0
 
+
+_SMALL = Architecture(height=128, width=64, first_stage=2, last_stage=3, stripes=4)
+_SMALL_ATTENDING = replace(_SMALL, attention=True)
 
 PRESETS = {
     "paper": Recipe(),
     "default": Recipe(
-        Architecture(height=128, width=64, first_stage=2, last_stage=3, stripes=4),
+        _SMALL,
         rank=96,
         epochs=11,
         people=22,
@@ -62,5 +72,31 @@ PRESETS = {
         keep_statistics=True,
         vary_cameras=True,
         mix_styles=True,
+        orthogonal=True,
+    ),
+    "distilled": Recipe(
+        _SMALL_ATTENDING,
+        epochs=150,
+        people=128,
+        clips_per_person=3,
+        frames_per_clip=1,
+        sources_per_batch=8,
+        learning_rate=6e-4,
+        weight_decay=0,
+        decay="linear",
+        vary_cameras=True,
+        orthogonal=True,
+        compact=True,
+        teacher=Recipe(
+            _SMALL_ATTENDING,
+            epochs=13,
+            people=48,
+            frames_per_clip=1,
+            sources_per_batch=2,
+            gamma=1.0,
+            weight_decay=0,
+            decay="linear",
+            vary_cameras=True,
+        ),
     ),
 }

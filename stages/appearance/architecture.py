@@ -14,6 +14,7 @@ class Architecture:
         last_stride: 1 doubles the resolution of stage 4, for 60% more work.
         stripes: 0 pools each stage whole. Otherwise the stages are pooled in this many horizontal stripes,
             and each stripe is projected to `stripe_length` values.
+        attention: each stripe learns where to look, and all are projected together.
     """
 
     height: int = 224
@@ -23,6 +24,7 @@ class Architecture:
     last_stride: int = 2
     stripes: int = 0
     stripe_length: int = 96
+    attention: bool = False
 
     @property
     def channels(self) -> int:

@@ -9,7 +9,7 @@ from safetensors import SafetensorError, safe_open
 from stages.appearance.architecture import Architecture
 from stages.errors import InputError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _KEY = "reid-pipeline"
 
 

@@ -9,7 +9,7 @@ from safetensors.torch import load_file
 from torch import Tensor, nn
 from torch.nn import functional
 
-from stages.appearance.architecture import Architecture
+from stages.appearance.architecture import STAGE_CHANNELS, Architecture
 from stages.hub import hub_folder
 
 IMAGENET_WEIGHTS = "timm/resnet50.a1_in1k"
@@ -31,6 +31,31 @@ class StripeHead(nn.Module):
         return self.project(((pooled.flatten(1) - self.mean) / self.deviation)[..., None])[..., 0]
 
 
+class AttentionHead(nn.Module):
+    """Pools the stages' maps where each part of the body seems to be, and projects all parts together."""
+
+    def __init__(self, shape: Architecture) -> None:
+        super().__init__()
+        stride = 2 ** (shape.last_stage + 1)
+        rows, columns = shape.height // stride, shape.width // stride
+        self.relevance = nn.Linear(STAGE_CHANNELS[shape.last_stage], shape.stripes, bias=False)
+        nn.init.zeros_(self.relevance.weight)
+        # Each part starts as the middle of its stripe.
+        down = (torch.arange(rows) + 0.5) * shape.stripes / rows - 0.5 - torch.arange(shape.stripes)[:, None]
+        across = torch.linspace(-1, 1, columns)
+        self.prior = nn.Parameter((-2 * down[..., None].square() - across.square()).flatten())
+        # The large epsilon keeps a channel that was silent in training from drowning the rest elsewhere.
+        self.standardise = nn.BatchNorm1d(shape.stripes * shape.channels, eps=0.01, affine=False)
+        self.project = nn.Linear(shape.stripes * shape.channels, shape.vector_length)
+
+    def forward(self, maps: list[Tensor]) -> Tensor:
+        shrunk = [functional.avg_pool2d(each, 2 ** (len(maps) - 1 - n)) for n, each in enumerate(maps[:-1])]
+        places = torch.cat([*shrunk, maps[-1]], 1).flatten(2).mT
+        relevance = self.relevance(maps[-1].flatten(2).mT).mT
+        weights = (relevance + self.prior.view(self.relevance.out_features, -1)).softmax(2)
+        return self.project(self.standardise((weights @ places).flatten(1).float()))
+
+
 class ResNet50TP(nn.Module):
     """Maps N × 3 × H × W frames to N vectors. `clips` averages them over time."""
 
@@ -45,7 +70,9 @@ class ResNet50TP(nn.Module):
         self.head: nn.Module = nn.Sequential(
             nn.Flatten(), nn.BatchNorm1d(architecture.channels, affine=False)
         )
-        if architecture.stripes:
+        if architecture.attention:
+            self.head = AttentionHead(architecture)
+        elif architecture.stripes:
             self.head = StripeHead(architecture.stripes, architecture.channels, architecture.stripe_length)
 
     def load_imagenet(self, models: Path | None = None) -> None:
@@ -64,14 +91,17 @@ class ResNet50TP(nn.Module):
         trunk = self.trunk
         return nn.Sequential(trunk.conv1, trunk.bn1, trunk.relu, trunk.maxpool, trunk.layer1)
 
+    def maps(self, frames: Tensor) -> list[Tensor]:
+        """The output of each stage that is pooled."""
+        maps = [self.early_layers()(frames)]
+        for stage in range(2, self.architecture.last_stage + 1):
+            maps.append(getattr(self.trunk, f"layer{stage}")(maps[-1]))
+        return maps[self.architecture.first_stage - 1 :]
+
     def pooled(self, frames: Tensor) -> Tensor:
         """N × stripes × channels, with one stripe if there are none."""
-        shape = self.architecture
-        maps = [self.early_layers()(frames)]
-        for stage in range(2, shape.last_stage + 1):
-            maps.append(getattr(self.trunk, f"layer{stage}")(maps[-1]))
-        parts = []
-        for stage, each in list(enumerate(maps, 1))[shape.first_stage - 1 :]:
+        shape, parts = self.architecture, []
+        for stage, each in enumerate(self.maps(frames), shape.first_stage):
             # The outer quarters of a stripe are mostly background.
             margin = shape.width // 2 ** (stage + 3) if shape.stripes else 0
             parts.append(
@@ -80,7 +110,7 @@ class ResNet50TP(nn.Module):
         return torch.cat(parts, 1)[..., 0].transpose(1, 2)
 
     def forward(self, frames: Tensor) -> Tensor:
-        return self.head(self.pooled(frames))
+        return self.head(self.maps(frames) if self.architecture.attention else self.pooled(frames))
 
     def clips(self, clips: Tensor) -> Tensor:
         """N × T × 3 × H × W clips to N unit vectors."""

@@ -8,6 +8,7 @@ from PIL import Image
 from pipeline.training import job
 from pipeline.training.batches import Batches
 from pipeline.training.losses import batch_hard_triplet, smoothed_cross_entropy
+from pipeline.training.objectives import Identification
 from pipeline.training.recipe import PRESETS
 from pipeline.training.trainer import Trainer
 from stages.appearance.architecture import Architecture
@@ -65,7 +66,9 @@ def test_training_lowers_the_loss(source):
     recipe = replace(SMALL, epochs=10, vary_cameras=False, learning_rate=1e-3)
     torch.manual_seed(0)
     network = new_network(recipe.architecture, recipe.rank)
-    losses = list(Trainer(network, Batches([source.training], recipe, {}), recipe, "cpu").run())
+    batches = Batches([source.training], recipe, {})
+    objective = Identification(batches, recipe.architecture.vector_length)
+    losses = [float(loss) for loss in Trainer(network, objective, batches, "cpu").run()]
     assert np.mean(losses[-5:]) < 0.5 * np.mean(losses[:3])
 
 
@@ -106,13 +109,13 @@ def test_the_papers_network_trains_in_full_on_tracklets_with_silhouettes(tmp_pat
     recipe = replace(
         PRESETS["paper"], architecture=Architecture(64, 32), epochs=1, people=4, clips_per_person=2
     )
-    seen, loss = [], Trainer._loss
-    monkeypatch.setattr(Trainer, "_loss", lambda trainer, batch: seen.append(batch) or loss(trainer, batch))
+    seen, learn = [], Identification.learn
+    monkeypatch.setattr(Identification, "learn", lambda *given: seen.append(given[-1]) or learn(*given))
     job.train([job.read_source(str(tmp_path / "data"))], recipe, tmp_path / "paper", "cpu", None, None)
     assert seen[0].clips.shape[1] == 2 and seen[0].gait.norm(dim=1).tolist() == pytest.approx(
         [1] * 6, abs=1e-4
     )
-    assert load_checkpoint(tmp_path / "paper").clips(seen[0].clips).shape == (6, 2048)
+    assert load_checkpoint(tmp_path / "paper").clips(seen[0].clips.movedim(-1, 2) / 255).shape == (6, 2048)
 
 
 def test_wrong_data_is_explained(tmp_path):
