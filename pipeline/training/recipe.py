@@ -76,7 +76,7 @@ PRESETS = {
     ),
     "distilled": Recipe(
         _SMALL_ATTENDING,
-        epochs=150,
+        epochs=107,
         people=128,
         clips_per_person=3,
         frames_per_clip=1,

@@ -50,8 +50,8 @@ class AttentionHead(nn.Module):
 
     def forward(self, maps: list[Tensor]) -> Tensor:
         shrunk = [functional.avg_pool2d(each, 2 ** (len(maps) - 1 - n)) for n, each in enumerate(maps[:-1])]
-        places = torch.cat([*shrunk, maps[-1]], 1).flatten(2).mT
-        relevance = self.relevance(maps[-1].flatten(2).mT).mT
+        places = torch.cat([*shrunk, maps[-1]], 1).flatten(2).transpose(1, 2)
+        relevance = self.relevance(maps[-1].flatten(2).transpose(1, 2)).transpose(1, 2)
         weights = (relevance + self.prior.view(self.relevance.out_features, -1)).softmax(2)
         return self.project(self.standardise((weights @ places).flatten(1).float()))
 
