@@ -33,7 +33,7 @@ def own_weights(network: torch.nn.Module) -> dict[str, torch.Tensor]:
 
 def save_checkpoint(path: Path, network: ResNet50TP, info: CheckpointInfo, compact: bool = False) -> None:
     """Matrices, which are nearly all of the size, take 16 bits. If `compact`, the large ones take 8."""
-    weights = {}
+    weights: dict[str, torch.Tensor] = {}
     for name, value in own_weights(network).items():
         value = value.cpu().contiguous()
         if compact and value.ndim > 1 and value.numel() >= _LARGE:

@@ -1,22 +1,27 @@
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
+import transformers
 from PIL import Image
 
 from pipeline.training import job
+from pipeline.training.augment import invent_people, shift_and_flip, vary_detector
 from pipeline.training.batches import Batches
 from pipeline.training.losses import batch_hard_triplet, smoothed_cross_entropy
-from pipeline.training.objectives import Identification
+from pipeline.training.objectives import Identification, Imitation
+from pipeline.training.orthogonal import orthogonalised
 from pipeline.training.recipe import PRESETS
 from pipeline.training.trainer import Trainer
 from stages.appearance.architecture import Architecture
-from stages.appearance.checkpoint import load_checkpoint, new_network
+from stages.appearance.checkpoint import load_checkpoint, new_network, save_checkpoint
 from stages.appearance.checkpoint_info import read_checkpoint_info
+from stages.appearance.embedders import SHIPPED_WEIGHTS, load_embedder
 from stages.appearance.low_rank import merge_low_rank_changes
 from stages.errors import InputError
-from tests.support.drawn_people import draw_data_set
+from tests.support.drawn_people import draw_data_set, drawn_person
 from tests.support.painted import BLUE, RED, Walker, scene
 
 SMALL = replace(
@@ -97,6 +102,69 @@ def test_a_killed_run_resumes_to_the_same_checkpoint(source, tmp_path, monkeypat
     before = network(frames)
     merge_low_rank_changes(network)
     assert torch.allclose(network(frames), before, atol=1e-4)
+
+
+def test_a_pupil_learns_from_its_teacher_and_resumes_without_teaching_it_again(source, tmp_path, monkeypatch):
+    shape = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2, "patch_size": 4}
+    transformers.Dinov2Model(transformers.Dinov2Config(**shape)).save_pretrained(tmp_path / "tiny")
+    preset = PRESETS["distilled"]
+    recipe = replace(
+        preset,
+        architecture=replace(SMALL.architecture, attention=True),
+        people=8,
+        epochs=10,
+        backbone="tiny",
+        teacher=replace(preset.teacher, people=4, epochs=4, learning_rate=1e-3),
+    )
+    losses, learn = [], Imitation.learn
+
+    def learn_and_die_once(*given):
+        losses.append(learn(*given))
+        if len(losses) == 3:
+            monkeypatch.setattr(Identification, "learn", None)
+            raise KeyboardInterrupt
+        return losses[-1]
+
+    monkeypatch.setattr(Imitation, "learn", learn_and_die_once)
+    with pytest.raises(KeyboardInterrupt):
+        job.train([source], recipe, tmp_path / "pupil", "cpu", None, tmp_path)
+    job.train([source], recipe, tmp_path / "pupil", "cpu", None, tmp_path)
+    assert losses[3] == losses[1] and np.mean(losses[-3:]) < 0.7 * losses[0]
+    assert sorted(file.name for file in tmp_path.iterdir()) == ["pupil", "tiny"]
+
+
+def test_a_compact_checkpoint_is_smaller_and_gives_the_same_vectors(tmp_path):
+    network, frames = load_checkpoint(SHIPPED_WEIGHTS), torch.randn(2, 1, 3, 128, 64)
+    with torch.no_grad():
+        for weight in network.parameters():
+            weight *= 1 + 0.02 * torch.randn_like(weight)
+    for name in ("plain", "compact"):
+        save_checkpoint(tmp_path / name, network, read_checkpoint_info(SHIPPED_WEIGHTS), name == "compact")
+        assert (load_checkpoint(tmp_path / name).clips(frames) * network.clips(frames)).sum(1).min() > 0.998
+    assert (tmp_path / "compact").stat().st_size < 12e6 < (tmp_path / "plain").stat().st_size
+
+
+def test_a_checkpoint_of_format_1_gives_the_vectors_that_it_gave():
+    embedder = load_embedder(Path(__file__).parents[1] / "stored/checkpoint-1.safetensors", precision="f32")
+    vector = embedder([drawn_person(0, size=(64, 32))])[0]
+    assert vector == pytest.approx([0.7329, 0.2241, -0.6392, 0.0641], abs=0.005)
+
+
+@pytest.mark.parametrize("shape", [(2, 8, 40), (2, 40, 8)])
+def test_a_step_is_near_the_exact_orthogonal_one(shape):
+    torch.manual_seed(0)
+    matrices = torch.randn(shape) * torch.linspace(0.1, 1, shape[1])[:, None]
+    left, _, right = torch.linalg.svd(matrices, full_matrices=False)
+    gains = left.mT @ orthogonalised(matrices, torch.float32) @ right.mT / 40**0.5
+    assert (gains - torch.eye(8)).abs().max() < 0.35
+
+
+@pytest.mark.parametrize("change", [shift_and_flip, vary_detector, invent_people])
+def test_all_frames_of_a_clip_are_changed_alike(change):
+    torch.manual_seed(0)
+    clips = torch.rand(12, 1, 3, 32, 16).repeat(1, 2, 1, 1, 1)
+    changed = change(clips)
+    assert torch.allclose(changed[:, 0], changed[:, 1]) and (changed - clips).abs().max() > 0.2
 
 
 def test_the_papers_network_trains_in_full_on_tracklets_with_silhouettes(tmp_path, monkeypatch):
