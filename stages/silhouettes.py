@@ -75,7 +75,9 @@ def _one_body(outline: np.ndarray) -> np.ndarray:
     outline = cv2.morphologyEx(
         outline, cv2.MORPH_CLOSE, np.ones((max(3, len(outline) // 24) | 1, 1), np.uint8)
     )
-    _, labels, stats, _ = cv2.connectedComponentsWithStats(cv2.medianBlur(outline, 3))
-    pixels = stats[:, cv2.CC_STAT_AREA]
+    count, labels = cv2.connectedComponents(outline := cv2.medianBlur(outline, 3))
+    if count <= 2:
+        return outline > 0
+    pixels = np.bincount(labels.ravel())
     pixels[0] = 0
     return (pixels > 0.06 * pixels.max())[labels]

@@ -19,7 +19,7 @@ def migrate(cameras: CamerasOption, gallery: GalleryOption = None, models: Model
     address = gallery_option(gallery) if gallery else settings.live_gallery(cameras)
     beside = address if isinstance(address, Path) else cameras
     backup = beside.absolute().with_name(f"{beside.absolute().name}.{time.strftime('%Y%m%d-%H%M%S')}.gallery")
-    model = settings.appearance.model, Site(settings, models).embedder
+    model = settings.appearance.model, Site(settings, models, cameras=[]).embedder
     with closing(open_store(address, create=False)) as store, progress_bar() as progress:
         task = progress.add_task("Sightings", total=None)
         changed = migration.migrate(store, *model, backup, lambda: progress.advance(task))

@@ -1,6 +1,7 @@
 """The models that a site's settings call for."""
 
 import logging
+from dataclasses import asdict
 from functools import cached_property
 from pathlib import Path
 
@@ -45,10 +46,7 @@ class Models:
                 "only. For other uses set appearance.model to wlomo-gog or to weights of your own."
             )
             told.touch()
-        compute = self._compute
-        return load_embedder(
-            self._appearance, self._folder, compute.device, compute.precision, compute.callers
-        )
+        return load_embedder(self._appearance, self._folder, **asdict(self._compute))
 
 
 class Site(Models):
@@ -58,7 +56,8 @@ class Site(Models):
         self, settings: Settings, folder: Path | None = None, cameras: list[str] | None = None
     ) -> None:
         self.settings, self.cameras = settings, list(settings.cameras) if cameras is None else cameras
-        compute = Compute(settings.inference.device, settings.inference.precision, max(1, len(self.cameras)))
+        inference, callers = settings.inference, max(1, len(self.cameras))
+        compute = Compute(inference.device, inference.precision, callers, streaming=bool(self.cameras))
         super().__init__(settings.detector.model, settings.appearance.model, folder, compute)
 
     def stages(self, camera: str, id_prefix: str, timed: bool) -> CameraStages:

@@ -72,16 +72,17 @@ def load_embedder(
     device: str = "auto",
     precision: str = "auto",
     callers: int = 1,
+    streaming: bool = False,
 ) -> Embedder:
     """`name` is resnet50tp, wlomo-gog, a checkpoint from `reid train`, or an ONNX file.
 
-    A file is looked for in `models` too. `callers` is the number of threads that will use the result.
+    A file is looked for in `models` too. The other arguments are those of `Compute`.
     """
     if name == "wlomo-gog":
         from stages.appearance.handcrafted import WlomoGogEmbedder
 
         return WlomoGogEmbedder()
-    compute = Compute(device, precision, callers)
+    compute = Compute(device, precision, callers, streaming)
     if name == DEFAULT_MODEL:
         return _checkpoint_embedder(SHIPPED_WEIGHTS, models, compute)
     for path in (Path(name), (models or Path()) / name):

@@ -31,11 +31,13 @@ class Compute:
         device: auto, cpu or cuda.
         precision: auto, int8, bf16 or f32 on the CPU; auto, f16 or f32 on CUDA.
         callers: how many threads will call a network at once. The cores are divided among them.
+        streaming: networks are prepared for all callers and usual sizes at once, so that no frame waits.
     """
 
     device: str = "auto"
     precision: str = "auto"
     callers: int = 1
+    streaming: bool = False
 
     def uses_cuda(self) -> bool:
         # Importing PyTorch takes seconds, so a machine without NVIDIA's driver is spared it.

@@ -3,6 +3,7 @@
 import os
 import queue
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +14,9 @@ from stages.cache import cache_folder
 from stages.errors import InputError
 from stages.inference.network import Compute
 
+# One caller's copies of a network, by the size of input that each is fixed to.
+_Lane = dict[tuple[int, ...] | None, ov.InferRequest]
+
 
 def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
@@ -22,7 +26,7 @@ class OpenVinoNetwork:
     """An OpenVINO or ONNX file whose input is N × 3 × H × W, as (pixel − mean) / deviation.
 
     A network of free size loses a third of its speed when the size changes from call to call. So each of
-    `usual_sizes` gets a copy of its own, at first use.
+    `usual_sizes` gets a copy of its own.
     """
 
     def __init__(
@@ -68,9 +72,20 @@ class OpenVinoNetwork:
         first = self._compiled(None)
         floats = first.get_property("INFERENCE_PRECISION_HINT").get_type_name()
         self.precision = "int8" if quantised else str(floats)
-        self._lanes: queue.LifoQueue[dict[tuple[int, ...] | None, ov.InferRequest]] = queue.LifoQueue()
-        for lane in range(lanes, 0, -1):
-            self._lanes.put({None: first.create_infer_request()} if lane == 1 else {})
+        self._lanes: queue.LifoQueue[_Lane] = queue.LifoQueue()
+        copies: list[_Lane] = [*({} for _ in range(lanes - 1)), {None: first.create_infer_request()}]
+        for lane in copies:
+            self._lanes.put(lane)
+        if compute.streaming:
+            with ThreadPoolExecutor(usable_cores()) as pool:
+                sizes = None, *self._usual_sizes
+                for job in [pool.submit(self._request, lane, size) for size in sizes for lane in copies]:
+                    job.result()
+
+    def _request(self, lane: _Lane, size: tuple[int, ...] | None) -> ov.InferRequest:
+        if size not in lane:
+            lane[size] = self._compiled(size).create_infer_request()
+        return lane[size]
 
     def _compiled(self, size: tuple[int, ...] | None) -> ov.CompiledModel:
         graph = self._graph.clone()
@@ -83,7 +98,7 @@ class OpenVinoNetwork:
         usual = images.shape[1:3] if images.shape[1:3] in self._usual_sizes else None
         lane = self._lanes.get()
         try:
-            request = lane[usual] = lane.get(usual) or self._compiled(usual).create_infer_request()
+            request = self._request(lane, usual)
             parts = [
                 _infer(request, images[start : start + size], size) for start in range(0, len(images), size)
             ]

@@ -16,6 +16,6 @@ class SlowDetector(PaintDetector):
 
 
 if __name__ == "__main__":
-    site.load_detector, site.load_embedder = lambda *_: SlowDetector(), lambda *_: PaintEmbedder()
+    site.load_detector, site.load_embedder = lambda *_: SlowDetector(), lambda *_, **__: PaintEmbedder()
     recorded_camera.REST_SECONDS = float(os.environ.get("REST_SECONDS", recorded_camera.REST_SECONDS))
     cli.reid() if sys.argv.pop(1) == "reid" else cli.run_pipeline()
