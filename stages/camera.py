@@ -182,9 +182,10 @@ class CameraStages:
         others = np.array([*unseen.values()], np.float32).reshape(-1, 4)
         hidden = quality.hidden_shares(people.boxes, others)
         sure = people.scores >= self._detector.habits.sure
-        qualities = quality.crop_qualities(people.boxes, sure, hidden, frame.shape) * (not frame.smeared)
+        to_side, to_end = quality.margins(people.boxes, frame.shape)
+        qualities = quality.crop_qualities(people.boxes, sure, hidden, to_side, to_end) * (not frame.smeared)
         overlaps = covered(people.boxes, np.concatenate([people.boxes, others]))
-        at_side = quality.at_edges(people.boxes, frame.shape)[:, ::2]
+        at_side = (to_side < quality.CUT_MARGIN).tolist()
         source_boxes, shots = frame.to_source(people.boxes), {}
         buffers = [self._buffers[track] for track in (*tracks, *unseen)]
         for index, track in enumerate(tracks):
@@ -196,7 +197,7 @@ class CameraStages:
             buffer.alongside.update(
                 other.id for other in buffers[: len(tracks)] if other is not buffer and other not in near
             )
-            buffer.observe(frame.time, frame.number, source_boxes[index], fitness, bool(at_side[index].any()))
+            buffer.observe(frame.time, frame.number, source_boxes[index], fitness, at_side[index])
             if track in walking and fitness >= quality.CLEAN:
                 mask = people.masks[index] if people.masks else None
                 buffer.walk.add(self._background.silhouette(frame.image, box, mask), frame.time, box)

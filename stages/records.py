@@ -65,6 +65,8 @@ class Sighting:
         merits -= 0.3 * np.abs(np.log(_USUAL_SHAPE * width / height))
         # The first is taken as the person comes into view, often not yet wholly.
         merits[0] -= 0.12
+        # The box of one that has only just been taken cannot be steadied yet.
+        merits[-1] -= 0.12 * (self.shots[-1].time == self.end)
         return int(np.argmax(merits))
 
 

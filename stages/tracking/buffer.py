@@ -1,15 +1,17 @@
 """The bounded evidence from one track: a few varied crops, one walk, and where it went."""
 
 from array import array
-from dataclasses import dataclass
+from collections import deque
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
 
-from stages.boxes import centres, sizes
+from stages.boxes import NO_BOXES, centres, sizes
 from stages.files import encode_jpeg
 from stages.records import Box, Shot, Sighting, Trail
 from stages.tracking.quality import CLEAN
+from stages.tracking.steadying import REACH_SECONDS, steadied
 from stages.tracking.walk import WalkCollector
 from stages.vectors import unit
 
@@ -27,11 +29,14 @@ _ENTERED_HEIGHTS = 0.15
 _PICTURE_HEIGHT = 192
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Crop:
+    """`steady` says that the shot's box has been averaged with all those around it."""
+
     shot: Shot
     vector: np.ndarray
     picture: bytes
+    steady: bool = False
 
 
 def as_jpeg(rgb: np.ndarray) -> bytes:
@@ -64,6 +69,7 @@ class TrackBuffer:
         self.confused_at: float | None = None
         self.confused_with: set[TrackBuffer] = set()
         self._trail = array("d")
+        self._recent: deque[tuple[float, ...]] = deque()
         self._origin: np.ndarray | None = None
         self._first_box: Box | None = None
         self._sharpness, self._blurred_since = 0.0, np.inf
@@ -90,10 +96,22 @@ class TrackBuffer:
             self._confused_box = self._last_box
         if self._keep_trail:
             self._trail.extend((time, frame, *box.tolist()))
+        self._recent.append((time, *self._last_box))
+        self._steady_shots(before=time - REACH_SECONDS)
+        while len(self._recent) > 1 and self._recent[1][0] < time - 2 * REACH_SECONDS:
+            self._recent.popleft()
         if self._at_side_first is None:
             self._at_side_first, self._origin = at_side, box if at_side else None
         if not self.moved and quality >= _USABLE:
             self._note_movement(box)
+
+    def _steady_shots(self, before: float) -> None:
+        for crop in self.crops:
+            if not crop.steady and crop.shot.time <= before:
+                recent = np.array(self._recent)
+                box = steadied(recent[:, 0], recent[:, 1:], np.array([crop.shot.time]))[0]
+                crop.shot = replace(crop.shot, box=tuple(box.tolist()))
+                crop.steady = crop.shot.time <= self.end - REACH_SECONDS
 
     def _note_movement(self, box: np.ndarray) -> None:
         if self._origin is None:
@@ -143,6 +161,7 @@ class TrackBuffer:
             self._last_box,
             self._confused_box,
         )
+        rest._recent = deque(self._recent)
         cut = 6 * int(np.searchsorted(self._trail[::6], time))
         self._trail, rest._trail, self.end = self._trail[:cut], self._trail[cut:], time
         return rest
@@ -155,6 +174,7 @@ class TrackBuffer:
         if not self.crops or not self.moved or (state == self._reported and not final):
             return None
         self._reported, self.revision = state, self.revision + 1
+        self._steady_shots(before=self.end)
         return Sighting(
             self.id,
             self.revision,
@@ -174,4 +194,5 @@ class TrackBuffer:
 
     def trail(self) -> Trail:
         rows = np.array(self._trail).reshape(-1, 6)
-        return Trail(self.id, rows[:, 1].astype(np.int32), rows[:, 2:].astype(np.float32))
+        boxes = steadied(rows[:, 0], rows[:, 2:], rows[:, 0]) if len(rows) else NO_BOXES
+        return Trail(self.id, rows[:, 1].astype(np.int32), boxes.astype(np.float32))

@@ -7,6 +7,8 @@ from stages.boxes import covered, insets, sizes
 
 SMALLEST_HEIGHT = 32
 CLEAN = 0.7
+# The picture cuts a box that is fewer pixels than this from its edge.
+CUT_MARGIN = 2
 
 
 def hidden_shares(boxes: np.ndarray, others: np.ndarray) -> np.ndarray:
@@ -25,24 +27,24 @@ def sharpness(crop: np.ndarray) -> float:
     return float(cv2.Laplacian(grey, cv2.CV_32F).std() / (grey.std() + 4))
 
 
-def at_edges(boxes: np.ndarray, shape: tuple[int, ...], margin: np.ndarray | float = 2) -> np.ndarray:
-    """N × 4: whether the picture cuts each box's left, top, right and bottom."""
-    return insets(boxes, np.array([0, 0, shape[1], shape[0]], np.float32)) < margin
+def margins(boxes: np.ndarray, shape: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
+    """How far each box is from the picture's nearer side, and from its top or bottom."""
+    room = insets(boxes, np.array([0, 0, shape[1], shape[0]], np.float32))
+    return room[:, ::2].min(axis=1), room[:, 1::2].min(axis=1)
 
 
 def crop_qualities(
-    boxes: np.ndarray, sure: np.ndarray, hidden: np.ndarray, shape: tuple[int, ...]
+    boxes: np.ndarray, sure: np.ndarray, hidden: np.ndarray, to_side: np.ndarray, to_end: np.ndarray
 ) -> np.ndarray:
     """From 0 (useless) through CLEAN to 1 (whole, alone, upright and large enough)."""
     width, height = sizes(boxes).T
-    at_edge = at_edges(boxes, shape)
     # A leg or an arm may be outside although the box is not.
-    near_side = at_edges(boxes, shape, 0.1 * height[:, None])[:, ::2].any(axis=1)
+    near_side = to_side < 0.1 * height
     return (
         np.interp(hidden, (0.05, 0.5), (1, 0))
         * np.interp(height / width, (1.0, 1.6, 4.2, 6.0), (0.2, 1, 1, 0.2))
-        * np.where(at_edge[:, ::2].any(axis=1), 0.35, np.where(near_side, 0.88, 1))
-        * np.where(at_edge[:, 1::2].any(axis=1), 0.6, 1)
+        * np.where(to_side < CUT_MARGIN, 0.35, np.where(near_side, 0.88, 1))
+        * np.where(to_end < CUT_MARGIN, 0.6, 1)
         * np.where(sure, 1, 0.4)
         * (height >= SMALLEST_HEIGHT)
     )
