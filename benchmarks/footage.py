@@ -91,9 +91,9 @@ def pets_cameras(site, data, work):
             )
             if not source.exists():
                 work.mkdir(parents=True, exist_ok=True)
-                write_video(work / "part.mp4", (cut.spoil(frame.image, rng) for frame in frames)).rename(
-                    source
-                )
+                write_video(
+                    source.with_suffix(".part.mp4"), (cut.spoil(frame.image, rng) for frame in frames)
+                ).rename(source)
         cameras[name] = {
             "source": str(source.absolute()),
             "crop": [cut.left / PETS_WIDTH, 0, cut.right / PETS_WIDTH, 1],

@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from itertools import islice
 from statistics import fmean
 
+import numpy as np
+
 from stages.matching.arrivals import arrived_from
 from stages.matching.entry import DECISIONS, NO_CAMERA, SOLID_WEIGHT, Entry
 from stages.matching.roster import Roster
@@ -14,23 +16,30 @@ from stages.matching.scoring import Evidence, Scorer
 from stages.records import Sighting
 
 # In deviations above strangers.
-_MATCH = 2.35
+_MATCH = 2.7
 _GROWTH, _MOST_GROWTH, _SMALL_GALLERY = 1.3, 3.6, 10
+# Fewer people than that are fewer chances of a stranger who looks alike.
+_SMALL_GROWTH, _FEWEST_PEOPLE = 0.6, 3
 _MARGIN = 0.8
 _HYSTERESIS = 0.6
 # One sighting is less alike than a person's several are.
 _ONE_SIGHTING = 0.5
 # In a large gallery, a person with many sightings resembles more strangers, and would snowball.
 _MANY_SIGHTINGS = 0.11
-_CONTINUING, _SHARED_VIEW, _UNUSUAL_TIME = 1.2, 0.5, 1.0
+_CONTINUING, _SHARED_VIEW, _TWO_PLACES, _UNUSUAL_TIME = 0.8, 0.5, 2.0, 1.0
 # What a track lacks if it has next to no clean crop, since a poor one often shows someone else too.
 _GLIMPSE = 1.5
+# For each clean crop that an open track lacks of this many: the next second may settle a doubtful match.
+_HASTE, _PATIENT_WEIGHT = 1.0, 4.0
+# The summed quality of shots from which a sighting gives a fair picture to judge an alert by.
+_CLEAR_WEIGHT = 3.0
 _RECENT_RIVALS, _WATCHED_RIVALS = 20, 60
 # Gait alone is weak, so it needs more, and is asked only once clothes may have changed.
 _LEAD_PENALTY, _LEAD_SECONDS = 1.5, 6 * 3600
 # The summed quality of shots from which an unmatched sighting counts as someone new.
 _NEW_WEIGHT = 3.7
 _RECENT = 300
+_RECONSIDERED_PEOPLE = 3
 
 
 @dataclass(frozen=True)
@@ -95,7 +104,8 @@ class Matcher:
     def needed(self) -> float:
         """The deviations above strangers that make a match."""
         least = self.scorer.calibration.deviations if self.scorer.calibration else _MATCH
-        return least + crowd_allowance(self.people)
+        few = min(1, max(self.people, _FEWEST_PEOPLE) / _SMALL_GALLERY)
+        return least + crowd_allowance(self.people) + _SMALL_GROWTH * math.log(few)
 
     def new_identity(self) -> int:
         self.next_identity += 1
@@ -140,8 +150,9 @@ class Matcher:
             others = [each for each in candidates if each.identity != entry.identity and not each.rivals]
             self._merge_twin(outcome, others)
             outcome.lead = self._lead(entry, others)
+        left = self._reconsider(outcome, candidates) if _stage(entry) > max(1, _stage(before)) else set()
         outcome.watched = self._watched(entry, candidates)
-        self._announce(outcome, {identity_before, *(each.identity for each in outcome.changed)})
+        self._announce(outcome, {identity_before, *left, *(each.identity for each in outcome.changed)})
         return outcome
 
     def learn(self) -> None:
@@ -149,6 +160,7 @@ class Matcher:
         if self._until_learning < 0:
             recent = list(islice(reversed(self.entries.values()), _RECENT))
             self.scorer.learn(recent)
+            self._routes.learn((self.entries[e.came_from], e) for e in recent if e.came_from in self.entries)
             self._until_learning = len(recent) ** 2 // (10 * _RECENT)
 
     def withdraw(self, entry: Entry) -> bool:
@@ -185,13 +197,16 @@ class Matcher:
         # Someone who was here a moment ago has few rivals, however large the gallery.
         since = _RECENT_RIVALS + min(abs(entry.serial - other.serial) for other in person)
         since = min(since, _WATCHED_RIVALS) if person[0].identity in self.watched else since
+        views = {self._routes.in_shared_view(entry, other) for other in person}
         return (
             max(0, crowd_allowance(self.people) - crowd_allowance(since))
             + _CONTINUING * any(entry.continues(other) or other.continues(entry) for other in person)
-            + _SHARED_VIEW * any(self._routes.in_shared_view(entry, other) for other in person)
+            + _SHARED_VIEW * (True in views)
+            - _TWO_PLACES * (False in views)
             - _UNUSUAL_TIME * bool(source and self._routes.unusual(source, entry))
             - _MANY_SIGHTINGS * math.log(len(person)) * crowd_allowance(self.people)
             - _GLIMPSE * max(0, 1 - entry.weight)
+            - _HASTE * max(0, _PATIENT_WEIGHT - entry.weight) * (not entry.final)
         )
 
     def _outbids(self, candidate: _Candidate) -> bool:
@@ -260,6 +275,27 @@ class Matcher:
                 each for each in self.roster.merge(*outcome.merged) if each is not outcome.entry
             ]
 
+    def _reconsider(self, outcome: Outcome, candidates: list[_Candidate]) -> set[int]:
+        """Decides again on other people's sightings that are more like this one than like their own.
+
+        Look-alikes share a number until both are known. Gives the identities that lost a sighting.
+        """
+        entry, left = outcome.entry, set()
+        for candidate in candidates[:_RECONSIDERED_PEOPLE]:
+            person = self.roster.latest(candidate.identity)
+            if candidate.identity == entry.identity or len(person) < 2:
+                continue
+            vectors = np.array([each.appearance for each in person])
+            like_own = (vectors @ vectors.sum(axis=0) - 1) / (len(person) - 1)
+            for index in np.flatnonzero(vectors @ entry.appearance > like_own):
+                other = person[index]
+                if other.final and not other.pinned and len(self.roster.latest(candidate.identity)) > 1:
+                    self._decide(other, [each for each in self._candidates(other) if not each.rivals])
+                    if other.identity != candidate.identity:
+                        outcome.changed.append(other)
+                        left.add(candidate.identity)
+        return left
+
     def _lead(self, entry: Entry, others: list[_Candidate]) -> Handoff | None:
         if not entry.timed or self.roster.latest(entry.identity, but=entry):
             return None
@@ -283,7 +319,7 @@ class Matcher:
             return None
         least = self.needed - self._circumstances(entry, person) - _ONE_SIGHTING
         # A glimpse makes a poor picture to judge by, so a clear sighting on that camera comes first.
-        clear = [other for other in person if other.weight >= 1]
+        clear = [other for other in person if other.weight >= _CLEAR_WEIGHT]
         if (better := arrived_from(entry, clear)) and better.camera == latest.camera:
             person = clear
         while (source := arrived_from(entry, person)) and not entry.pinned:

@@ -4,9 +4,14 @@ import heapq
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
+from statistics import fmean
 from typing import Protocol
 
 from stages.matching.entry import Entry
+
+# The shares of hand-offs in which both cameras saw the person at once.
+_OVERLAPPING_SHARE, _SEPARATE_SHARE = 0.5, 0.1
+_FEWEST_JOURNEYS = 4
 
 
 class Link(Protocol):
@@ -28,6 +33,7 @@ class Routes:
 
     def __init__(self, links: Iterable[Link] = ()) -> None:
         self.usual: Mapping[tuple[str, str], tuple[float, float]] = {}
+        self._overlaps: dict[frozenset[str], bool] = {}
         self._links: dict[str, dict[str, Link]] = defaultdict(dict)
         for link in links:
             first, second = link.between
@@ -45,9 +51,27 @@ class Routes:
         least = self.least_seconds(first.camera, second.camera) if first.timed and second.timed else 0
         return least > 0 and travel_seconds(first, second) < least
 
-    def in_shared_view(self, first: Entry, second: Entry) -> bool:
-        link = self._links[first.camera].get(second.camera) if first.timed and second.timed else None
-        return bool(link and link.overlap) and travel_seconds(first, second) <= 0
+    def learn(self, handoffs: Iterable[tuple[Entry, Entry]]) -> None:
+        """Finds which views overlap, from whether people were still in one when they came into the other."""
+        at_once = defaultdict(list)
+        for source, arrival in handoffs:
+            if source.timed and arrival.timed:
+                at_once[frozenset((source.camera, arrival.camera))].append(
+                    travel_seconds(source, arrival) <= 0
+                )
+        self._overlaps = {pair: True for pair, each in at_once.items() if fmean(each) >= _OVERLAPPING_SHARE}
+        self._overlaps |= {
+            pair: False
+            for pair, each in at_once.items()
+            if len(each) >= _FEWEST_JOURNEYS and fmean(each) <= _SEPARATE_SHARE
+        }
+
+    def in_shared_view(self, first: Entry, second: Entry) -> bool | None:
+        """For sightings on two cameras at once, whether the views overlap. Otherwise, or if unknown, None."""
+        if not (first.timed and second.timed) or travel_seconds(first, second) > 0:
+            return None
+        link = self._links[first.camera].get(second.camera)
+        return True if link and link.overlap else self._overlaps.get(frozenset((first.camera, second.camera)))
 
     def unusual(self, source: Entry, arrival: Entry) -> bool:
         """Possible, but slower than the link says or, without one, unlike the journeys seen so far."""

@@ -13,8 +13,8 @@ from stages.vectors import unit
 
 # With this many people beyond the first, half of their mean counts as the site's or the camera's own look.
 _SITE_PEOPLE, _CAMERA_PEOPLE = 4.0, 3.0
-# A direction's power is halved when its share of the variance is the first plus the second over the people.
-_SHRINK_FLOOR, _SHRINK_PEOPLE = 0.03, 0.6
+# A direction's power is halved when its share of the variance is the first + (the second / people)².
+_SHRINK_FLOOR, _SHRINK_PEOPLE = 0.03, 2.5
 
 
 class SiteSpace:
@@ -33,7 +33,7 @@ class SiteSpace:
 
         spread = self._centred(vectors, cameras) * np.sqrt(_weights(people))[:, None]
         powers, mixtures = np.linalg.eigh(spread @ spread.T)
-        floor = powers.sum() * (_SHRINK_FLOOR + _SHRINK_PEOPLE / len(set(people)))
+        floor = powers.sum() * (_SHRINK_FLOOR + (_SHRINK_PEOPLE / len(set(people))) ** 2)
         kept = powers > 0.05 * floor
         self._directions = unit(mixtures[:, kept].T @ spread)
         self._cuts = 1 - np.sqrt(floor / (powers[kept] + floor))

@@ -97,7 +97,7 @@ def test_the_same_walk_in_other_clothes_is_a_lead_on_another_day(walker, start, 
 
 @pytest.mark.parametrize(("lean", "merged"), [(0.6, (9, 10)), (1.0, None)])
 def test_two_numbers_are_merged_by_a_sighting_that_is_clearly_one_and_like_the_other(lean, merged):
-    front, back = (unit(person_vector(20) + 1.2 * person_vector(side)) for side in (21, 22))
+    front, back = (unit(person_vector(20) + 1.1 * person_vector(side)) for side in (21, 22))
     matcher, _ = play(*crowd(), sighting("front", front, "west", 100), sighting("back", back, "west", 110))
     assert matcher.people == 10
     outcome = matcher.observe(sighting("turning", unit(front + lean * back), "west", 120))
@@ -180,3 +180,32 @@ def test_the_index_agrees_with_plain_search_and_forgets(exact_up_to):
     assert [index.nearest(query, 3)[0] for query in queries] == (queries @ vectors.T).argmax(axis=1).tolist()
     index.remove([0, 5000])
     assert 0 not in index.nearest(vectors[0], 5)
+
+
+@pytest.mark.parametrize(("gap", "timed", "change"), [(-1, True, 1), (2, True, -1), (2, False, 0)])
+def test_hand_offs_show_whether_someone_can_be_on_two_cameras_at_once(gap, timed, change):
+    def bonus(start):
+        journeys = [sighting(f"e{n}", n, "east", 10 * n + 3 + gap, timed=timed) for n in range(6)]
+        matcher, _ = play(*crowd(), *journeys, sighting("b", 7, "east", start, timed=timed))
+        candidate = matcher._candidates(matcher.entries["b"])[0]
+        return round(candidate.deviations - candidate.evidence.deviations, 6)
+
+    assert np.sign(bonus(71)) == change and bonus(99) == 0
+
+
+def test_a_look_alike_leaves_an_identity_once_their_own_is_known():
+    alike = unit(person_vector(7) + person_vector(30))
+    matcher, handoffs = play(*crowd(), sighting("first", alike, "east", 90, noise=0.1))
+    assert handoffs == [("p7", "first")]
+    matcher.observe(sighting("own", 7, "east", 100, noise=0.1))
+    outcome = matcher.observe(sighting("second", alike, "east", 100, noise=0.1, alongside=["own"]))
+    assert matcher.identity_of("first") == matcher.identity_of("second") != matcher.identity_of("p7")
+    assert [entry.id for entry in outcome.withdrawn] == ["first"]
+
+
+@pytest.mark.parametrize(("look", "at_once"), [(0, True), (0.8, False)])
+def test_a_doubtful_match_waits_for_more_crops(look, at_once):
+    vector = unit(person_vector(7) + look * person_vector(30))
+    early, later = (sighting("b", vector, "east", 90, shots=n, revision=n, final=False) for n in (2, 4))
+    matcher, handoffs = play(*crowd(), early)
+    assert bool(handoffs) == at_once != bool(matcher.observe(later).handoffs)
