@@ -19,7 +19,7 @@ from pipeline.run.site import Site, camera_address, camera_view
 from pipeline.settings import CameraSettings, Settings
 from stages.errors import ReidError
 from stages.inference import Compute
-from stages.inference.openvino_backend import usable_cores
+from stages.inference.network import usable_cores
 from stages.reading.decoding import SourceError
 from stages.reading.live import camera_frames
 

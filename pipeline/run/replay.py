@@ -24,10 +24,12 @@ from pipeline.run.plan import Plan
 from pipeline.run.recorded_camera import RecordedCamera
 from pipeline.run.replay_video import draw_replay
 from pipeline.run.report import camera_summary
+from pipeline.run.side_processes import SideProcess, shares
 from pipeline.run.sinks import Sink, conclude, open_sink
 from pipeline.run.site import Site
 from stages.errors import ReidError
 from stages.reading.decoding import SourceError
+from stages.reading.recording import Recording
 from stages.tracking.tracker import LOST_SECONDS
 
 log = logging.getLogger(__name__)
@@ -35,15 +37,16 @@ log = logging.getLogger(__name__)
 
 def run_replay(site: Site, plan: Plan) -> bool:
     """True if every recording was read to its end."""
-    cameras, failures = _open_cameras(site, plan)
-    settings = site.settings.model_dump(exclude={"cameras", "alerts", "console", "gallery"})
-    gallery = plan.gallery and describe_address(plan.gallery)
-    models = site.embedder.fingerprint, site.calibration(), version("reid-pipeline")
-    key = digest([camera.key for camera in cameras], gallery, plan.role, settings, models)
+    recordings, failures = _open_recordings(site, plan)
     with ExitStack() as stack:
         stack.callback(plan.stop.set)
-        sink = open_sink(site, plan, key, Monitor(), stack)
+        elsewhere = _spread(site, recordings, plan, stack)
+        start = min((each.start for each in recordings.values() if each.start is not None), default=0.0)
+        cameras = [RecordedCamera(site, name, each, start, plan.stop) for name, each in recordings.items()]
+        sink = open_sink(site, plan, _run_key(site, plan, cameras), Monitor(), stack)
         _introduce(site, plan, cameras, sink.output.resumed)
+        for process in set(elsewhere.values()):
+            process.wait_until_ready()
         began = time.monotonic()
         if plan.role == "matcher":
             from pipeline.cluster.inbox import Inbox
@@ -51,7 +54,9 @@ def run_replay(site: Site, plan: Plan) -> bool:
             inbox = stack.enter_context(closing(Inbox(site, plan)))
             played = _play(inbox.in_order(), sink, None, 0)
         else:
-            streams = [camera.messages(sink.output.progress) for camera in cameras]
+            streams = [
+                camera.messages(sink.output.progress, elsewhere.get(camera.name)) for camera in cameras
+            ]
             messages = chain(failures, heapq.merge(*streams, key=lambda message: message.time))
             total = sum(camera.recording.expected_frames for camera in cameras)
             played = _play(messages, sink, total, sum(camera.played.counts["frames"] for camera in cameras))
@@ -74,8 +79,8 @@ def run_replay(site: Site, plan: Plan) -> bool:
         return whole
 
 
-def _open_cameras(site: Site, plan: Plan) -> tuple[list[RecordedCamera], list[Message]]:
-    """The cameras whose recordings open, and a last message for each of the others."""
+def _open_recordings(site: Site, plan: Plan) -> tuple[dict[str, Recording], list[Message]]:
+    """The recordings that open, and a last message for each of the other cameras."""
     recordings, failures = {}, []
     for name in site.cameras:
         try:
@@ -85,8 +90,29 @@ def _open_cameras(site: Site, plan: Plan) -> tuple[list[RecordedCamera], list[Me
             failures.append(Message(name, 0, played=Played(facts={"problems": [str(error)]})))
     if plan.role == "whole" and not recordings:
         raise ReidError("No recording can be read.")
-    start = min((each.start for each in recordings.values() if each.start is not None), default=0.0)
-    return [RecordedCamera(site, name, each, start, plan.stop) for name, each in recordings.items()], failures
+    return recordings, failures
+
+
+def _spread(
+    site: Site, recordings: dict[str, Recording], plan: Plan, stack: ExitStack
+) -> dict[str, SideProcess]:
+    """The process of each camera that this one does not play itself."""
+    frames = {name: recording.expected_frames for name, recording in recordings.items()}
+    others = site.divide(shares(frames, site.settings.inference.processes))
+    processes = [(other, stack.enter_context(closing(SideProcess(other, plan.stop)))) for other in others]
+    for _, process in processes:
+        site.load()
+        process.load_models()
+    return {name: process for other, process in processes for name in other.cameras}
+
+
+def _run_key(site: Site, plan: Plan, cameras: list[RecordedCamera]) -> str:
+    """The same for runs that give the same results."""
+    settings = site.settings.model_dump(exclude={"cameras", "alerts", "console", "gallery"})
+    del settings["inference"]["processes"]
+    gallery = plan.gallery and describe_address(plan.gallery)
+    models = site.embedder.fingerprint, site.calibration(), version("reid-pipeline")
+    return digest([camera.key for camera in cameras], gallery, plan.role, settings, models)
 
 
 def _introduce(site: Site, plan: Plan, cameras: list[RecordedCamera], resumed: bool) -> None:

@@ -1,7 +1,8 @@
 """The models that a site's settings call for."""
 
 import logging
-from dataclasses import asdict
+from copy import copy
+from dataclasses import asdict, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -33,6 +34,9 @@ class Models:
         cv2.setNumThreads(1)
         threadpool_limits(1, "blas")
 
+    def load(self) -> None:
+        _ = self.detector, self.embedder
+
     @cached_property
     def detector(self) -> Detector:
         return load_detector(self._detector, self._folder, self._compute)
@@ -59,6 +63,14 @@ class Site(Models):
         inference, callers = settings.inference, max(1, len(self.cameras))
         compute = Compute(inference.device, inference.precision, callers, streaming=bool(self.cameras))
         super().__init__(settings.detector.model, settings.appearance.model, folder, compute)
+
+    def divide(self, shares: list[list[str]]) -> list["Site"]:
+        """Keeps to the first share of the cameras, and gives a site for each other. Call it before `load`."""
+        others = [copy(self) for _ in shares[1:]]
+        for site, cameras in zip((self, *others), shares, strict=True):
+            site.cameras = cameras
+            site._compute = replace(self._compute, callers=max(1, len(cameras)), processes=len(shares))
+        return others
 
     def stages(self, camera: str, id_prefix: str, timed: bool) -> CameraStages:
         settings = self.settings

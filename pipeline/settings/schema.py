@@ -165,6 +165,7 @@ class GaitSettings(Section):
 class InferenceSettings(Section):
     device: Device = "auto"
     precision: Precision = "auto"
+    processes: int | None = Field(default=None, ge=1)
 
 
 class GallerySettings(Section):

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 
@@ -71,8 +71,7 @@ def load_embedder(
     models: Path | None = None,
     device: str = "auto",
     precision: str = "auto",
-    callers: int = 1,
-    streaming: bool = False,
+    **sharing: Any,
 ) -> Embedder:
     """`name` is resnet50tp, wlomo-gog, a checkpoint from `reid train`, or an ONNX file.
 
@@ -82,7 +81,7 @@ def load_embedder(
         from stages.appearance.handcrafted import WlomoGogEmbedder
 
         return WlomoGogEmbedder()
-    compute = Compute(device, precision, callers, streaming)
+    compute = Compute(device, precision, **sharing)
     if name == DEFAULT_MODEL:
         return _checkpoint_embedder(SHIPPED_WEIGHTS, models, compute)
     for path in (Path(name), (models or Path()) / name):

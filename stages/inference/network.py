@@ -1,5 +1,6 @@
 """What a network is to the stages, and the choice of back end."""
 
+import os
 import shutil
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -11,6 +12,10 @@ from stages.errors import InputError
 
 if TYPE_CHECKING:
     import torch
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 class Network(Protocol):
@@ -31,12 +36,14 @@ class Compute:
         device: auto, cpu or cuda.
         precision: auto, int8, bf16 or f32 on the CPU; auto, f16 or f32 on CUDA.
         callers: how many threads will call a network at once. The cores are divided among them.
+        processes: how many processes have as many callers.
         streaming: networks are prepared for all callers and usual sizes at once, so that no frame waits.
     """
 
     device: str = "auto"
     precision: str = "auto"
     callers: int = 1
+    processes: int = 1
     streaming: bool = False
 
     def uses_cuda(self) -> bool:
@@ -84,7 +91,10 @@ def load_network(model: TorchModel, compute: Compute) -> Network:
     if cuda:
         from stages.inference.torch_backend import TorchNetwork
 
-        return TorchNetwork(model.build(), "cuda", compute.precision != "f32", model.replayable)
+        network = TorchNetwork(model.build(), "cuda", compute.precision != "f32", model.replayable)
+        for count in (1, 4) if compute.streaming and min(model.shape) > 0 else ():
+            network(np.zeros((count, *model.shape[1:], 3), np.uint8))
+        return network
 
     from stages.inference.conversion import converted
     from stages.inference.openvino_backend import OpenVinoNetwork

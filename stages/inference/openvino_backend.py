@@ -1,6 +1,5 @@
 """Networks on the CPU."""
 
-import os
 import queue
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -12,14 +11,10 @@ from openvino.preprocess import PrePostProcessor
 
 from stages.cache import cache_folder
 from stages.errors import InputError
-from stages.inference.network import Compute
+from stages.inference.network import Compute, usable_cores
 
 # One caller's copies of a network, by the size of input that each is fixed to.
 _Lane = dict[tuple[int, ...] | None, ov.InferRequest]
-
-
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 class OpenVinoNetwork:
@@ -62,7 +57,7 @@ class OpenVinoNetwork:
         lanes = min(compute.callers, usable_cores())
         self._options = {
             "NUM_STREAMS": "1",
-            "INFERENCE_NUM_THREADS": str(usable_cores() // lanes),
+            "INFERENCE_NUM_THREADS": str(max(1, usable_cores() // (lanes * compute.processes))),
             # Several networks share the cores, and pinned threads would queue for the same one.
             "ENABLE_CPU_PINNING": False,
             "CACHE_DIR": str(cache_folder() / "compiled"),

@@ -3,7 +3,7 @@ from itertools import islice
 
 import pytest
 
-from pipeline.run import event_file, recorded_camera
+from pipeline.run import event_file, player
 from pipeline.run.event_file import EventFile
 from stages.reading.recording import Recording
 from tests.support.painted import BLUE, GREEN, RED, YELLOW, Walker, film, write_settings
@@ -20,7 +20,7 @@ def test_a_killed_replay_goes_on_without_doubling_an_event(tmp_path, monkeypatch
         )
         for name, late in (("west", 0), ("east", 5))
     }
-    monkeypatch.setattr(recorded_camera, "REST_SECONDS", 8)
+    monkeypatch.setattr(player, "REST_SECONDS", 8)
     replay(tmp_path, cameras, "unbroken")
     out, log = tmp_path / "out", tmp_path / "log"
     words = ["run-pipeline", "--cameras", write_settings(tmp_path, cameras), "--out", out]

@@ -127,7 +127,10 @@ def write_settings(folder, cameras, **others):
 
 
 def painted_site(settings_file, cameras=None):
-    site = Site(load_settings(settings_file), None, cameras)
+    settings = load_settings(settings_file)
+    # Another process would not see what a test has patched.
+    alone = settings.inference.model_copy(update={"processes": 1})
+    site = Site(settings.model_copy(update={"inference": alone}), None, cameras)
     site.detector, site.embedder = PaintDetector(), PaintEmbedder()
     return site
 

@@ -5,7 +5,7 @@ import sys
 import time
 
 from pipeline import cli
-from pipeline.run import recorded_camera, site
+from pipeline.run import player, site
 from tests.support.painted import PaintDetector, PaintEmbedder
 
 
@@ -15,7 +15,9 @@ class SlowDetector(PaintDetector):
         return super().__call__(image, masks)
 
 
+# Side processes import this too.
+site.load_detector, site.load_embedder = lambda *_: SlowDetector(), lambda *_, **__: PaintEmbedder()
+player.REST_SECONDS = float(os.environ.get("REST_SECONDS", player.REST_SECONDS))
+
 if __name__ == "__main__":
-    site.load_detector, site.load_embedder = lambda *_: SlowDetector(), lambda *_, **__: PaintEmbedder()
-    recorded_camera.REST_SECONDS = float(os.environ.get("REST_SECONDS", recorded_camera.REST_SECONDS))
     cli.reid() if sys.argv.pop(1) == "reid" else cli.run_pipeline()
