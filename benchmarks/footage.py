@@ -60,6 +60,14 @@ PETS_SITES = {
         "east": Cut(560, 768, (0.86, 0.84, 0.9), blur=0.8, noise=2),
     },
     # Nothing is tuned on these.
+    "pets-haze": {
+        "west": Cut(0, 320, (1.02, 1, 0.9), 0.82, blur=0.8, noise=2),
+        "east": Cut(384, 768, (0.9, 0.96, 1.05), 1.08, noise=4),
+    },
+    "pets-rose": {
+        "west": Cut(16, 416, (0.88, 0.92, 0.9), 1.12, noise=3),
+        "east": Cut(480, 768, (1.1, 0.94, 1.02), 0.95, blur=0.7, noise=2),
+    },
     "pets-green": {
         "west": Cut(0, 400, (0.93, 1.08, 0.92), 1.05, noise=3),
         "east": Cut(464, 768, (1.04, 0.95, 1.07), 0.92, blur=0.7, noise=2),
@@ -120,12 +128,11 @@ def pipeline_command(folder, cameras, models, **settings):
 
 def run_pipeline(folder, cameras, models, **settings):
     """Runs the command as a user would, and gives its summary."""
-    subprocess.run(
-        pipeline_command(folder, cameras, models, **settings),
-        check=True,
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.PIPE,
+    run = subprocess.run(
+        pipeline_command(folder, cameras, models, **settings), capture_output=True, text=True
     )
+    if run.returncode:
+        raise SystemExit(run.stderr)
     return json.loads((folder / "summary.json").read_text())
 
 
