@@ -107,7 +107,9 @@ def load_yolo(path: Path, compute: Compute) -> Detector:
 
     from stages.inference.openvino_backend import OpenVinoNetwork
 
-    export = OpenVinoNetwork(graph, compute, deviation=(255, 255, 255), usual_sizes=_USUAL_SIZES)
+    export = OpenVinoNetwork(
+        graph, compute, deviation=(255, 255, 255), usual_sizes=_USUAL_SIZES, exact_floats=True
+    )
     about = graph.with_name("metadata.yaml")
     person = _person_class(yaml.safe_load(about.read_bytes())["names"], path) if about.is_file() else 0
     _, height, width = export.shape
@@ -127,6 +129,7 @@ def yolo_model(path: Path, cuda: bool) -> TorchModel:
         (1, -1, -1),
         _HEAD_ARITHMETIC,
         _USUAL_SIZES,
+        exact_floats=True,
         replayable=True,
     )
 

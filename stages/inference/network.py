@@ -68,6 +68,7 @@ class TorchModel:
         shape: N, H and W, with -1 for those that vary.
         keep_float: patterns for the layers that int8 would harm.
         usual_sizes: the few heights and widths that most inputs have, if they vary.
+        exact_floats: what int8 leaves runs in f32 even on a CPU with bf16, so all CPUs compute alike.
         replayable: the network never waits for the GPU's results, so its work there can be recorded.
     """
 
@@ -77,6 +78,7 @@ class TorchModel:
     shape: tuple[int, int, int]
     keep_float: tuple[str, ...] = ()
     usual_sizes: tuple[tuple[int, int], ...] = ()
+    exact_floats: bool = False
     replayable: bool = False
 
 
@@ -100,4 +102,4 @@ def load_network(model: TorchModel, compute: Compute) -> Network:
     from stages.inference.openvino_backend import OpenVinoNetwork
 
     path = converted(model, int8=compute.precision in ("auto", "int8"))
-    return OpenVinoNetwork(path, compute, usual_sizes=model.usual_sizes)
+    return OpenVinoNetwork(path, compute, usual_sizes=model.usual_sizes, exact_floats=model.exact_floats)

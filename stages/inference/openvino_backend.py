@@ -31,6 +31,7 @@ class OpenVinoNetwork:
         mean: Sequence[float] = (0, 0, 0),
         deviation: Sequence[float] = (1, 1, 1),
         usual_sizes: Sequence[tuple[int, int]] = (),
+        exact_floats: bool = False,
     ) -> None:
         core = self._core = ov.Core()
         try:
@@ -64,6 +65,8 @@ class OpenVinoNetwork:
         }
         if compute.precision in ("bf16", "f32"):
             self._options["INFERENCE_PRECISION_HINT"] = compute.precision
+        elif quantised and exact_floats:
+            self._options["INFERENCE_PRECISION_HINT"] = "f32"
         first = self._compiled(None)
         floats = first.get_property("INFERENCE_PRECISION_HINT").get_type_name()
         self.precision = "int8" if quantised else str(floats)
