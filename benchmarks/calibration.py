@@ -30,7 +30,14 @@ def calibrated(stream, embedder, folder):
     with opened(folder / "gallery", embedder.fingerprint, threshold=embedder.threshold) as gallery:
         for track in stream:
             gallery.add(track)
-    options = "--gallery", folder / "gallery", "--out", folder / "fitted", "--plot", "calibration.png"
+    options = (
+        "--gallery",
+        folder / "gallery",
+        "--out",
+        folder / "fitted",
+        "--plot",
+        folder / "calibration.png",
+    )
     began = time.perf_counter()
     subprocess.run([Path(sys.executable).with_name("reid"), "calibrate", *options], check=True)
     print(f"{len(stream)} tracks took {time.perf_counter() - began:.0f} s")

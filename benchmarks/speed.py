@@ -3,6 +3,8 @@
 python -m benchmarks.speed --data DIR --models DIR
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from benchmarks import footage
@@ -12,9 +14,11 @@ from pipeline.evaluation.site import JudgedReplay
 from pipeline.evaluation.site_labels import labels_from_rows
 from pipeline.evaluation.site_tracking import tracking_scores
 
+PEER_MEMORY_FRAMES = 30
+
 
 def compare(name, cameras, options):
-    """Our time runs from the first frame to the last file written. Only the peer is warmed up first."""
+    """Our time runs from the first frame to the last file written. Both sides load their models first."""
     summary = footage.run_pipeline(options.work / name, cameras, options.models)
     ours = total(summary, "frames") / summary["seconds"]
     peer, tracks = track_videos([camera["source"] for camera in cameras.values()], options.models)
@@ -37,6 +41,13 @@ def against_every_frame(options):
         )
 
 
+def by_visit(found):
+    """With a new number for someone who has been away for longer than the peer's tracker remembers."""
+    order = np.lexsort((found.frames, found.people))
+    breaks = (np.diff(found.people[order]) != 0) | (np.diff(found.frames[order]) > PEER_MEMORY_FRAMES)
+    return replace(found, people=np.r_[1, 1 + np.cumsum(breaks)][np.argsort(order)])
+
+
 def main():
     parser = footage.parser(__doc__)
     parser.add_argument("--quick", action="store_true", help="leave out the every-frame mode")
@@ -47,10 +58,12 @@ def main():
     # MOTChallenge numbers visits, not people, so there it is an error to know someone again.
     visits = np.loadtxt(options.data / "pets/labels.csv", delimiter=",", skiprows=1)[:, [0, 1, 3, 4, 5, 6, 7]]
     for name, found in (("ours", ours.found["a"]), ("the peer", labels_from_rows(peer_rows))):
-        by_person, by_visit = (
-            tracking_scores([(truth, found)])["idf1"] for truth in (ours.truth["a"], labels_from_rows(visits))
+        pairs = (ours.truth["a"], found), *((labels_from_rows(visits), f) for f in (found, by_visit(found)))
+        print(
+            "  single-camera IDF1, {}: {} against people, {} against visits, {} if numbered by visit".format(
+                name, *(tracking_scores([pair])["idf1"] for pair in pairs)
+            )
         )
-        print(f"  single-camera IDF1, {name}: {by_person} against people, {by_visit} against visits")
     caviar = {
         f"{scene}-{name}": camera
         for scene in footage.CAVIAR_SCENES
