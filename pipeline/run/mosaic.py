@@ -58,6 +58,8 @@ class Mosaic:
         rate = Fraction(fps).limit_denominator(1001)
         self._stream = self._container.add_stream("libx264", rate, {"preset": "superfast", "crf": "25"})
         self._stream.height, self._stream.width = self._canvas.shape[:2]
+        # The encoder then works while the next frame is drawn.
+        self._stream.thread_type = "FRAME"
 
     def show(
         self, camera: str, frame: Frame | None, people: Iterable[tuple[int | None, np.ndarray]] = ()
@@ -70,7 +72,8 @@ class Mosaic:
         _label(tile, camera, 0, 18, (255, 255, 255))
 
     def write(self) -> None:
-        self._container.mux(self._stream.encode(av.VideoFrame.from_ndarray(self._canvas, "rgb24")))
+        planes = cv2.cvtColor(self._canvas, cv2.COLOR_RGB2YUV_I420)
+        self._container.mux(self._stream.encode(av.VideoFrame.from_ndarray(planes, "yuv420p")))
 
     def close(self) -> None:
         self._container.mux(self._stream.encode())
