@@ -112,6 +112,8 @@ def checkpoint_model(path: Path, models: Path | None = None) -> TorchModel:
         lambda: example_crops(60, shape.height, shape.width),
         (1, shape.height, shape.width),
         keep_float=_KEEP_FLOAT,
+        # The examples show only five people, and their means mislead on plain, vivid clothes.
+        correct_biases=False,
         replayable=True,
     )
 

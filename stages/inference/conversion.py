@@ -17,7 +17,7 @@ log = logging.getLogger(__name__)
 
 
 def converted(model: TorchModel, int8: bool) -> Path:
-    recipe = zlib.crc32(repr((model.shape, model.keep_float, ov.__version__)).encode())
+    recipe = zlib.crc32(repr((model.shape, model.keep_float, model.correct_biases, ov.__version__)).encode())
 
     def convert(folder: Path) -> None:
         log.info("Preparing %s for this CPU. This happens once, and can take a minute.", model.key)
@@ -50,4 +50,7 @@ def _convert(model: TorchModel, int8: bool) -> ov.Model:
         preset=nncf.QuantizationPreset.MIXED,
         subset_size=len(examples),
         ignored_scope=nncf.IgnoredScope(patterns=list(model.keep_float), validate=False),
+        advanced_parameters=nncf.AdvancedQuantizationParameters(
+            disable_bias_correction=not model.correct_biases
+        ),
     )

@@ -68,6 +68,7 @@ class TorchModel:
         shape: N, H and W, with -1 for those that vary.
         keep_float: patterns for the layers that int8 would harm.
         usual_sizes: the few heights and widths that most inputs have, if they vary.
+        correct_biases: int8 also shifts each layer's mean to fit the examples, which must then be typical.
         exact_floats: what int8 leaves runs in f32 even on a CPU with bf16, so all CPUs compute alike.
         replayable: the network never waits for the GPU's results, so its work there can be recorded.
     """
@@ -78,6 +79,7 @@ class TorchModel:
     shape: tuple[int, int, int]
     keep_float: tuple[str, ...] = ()
     usual_sizes: tuple[tuple[int, int], ...] = ()
+    correct_biases: bool = True
     exact_floats: bool = False
     replayable: bool = False
 
