@@ -59,7 +59,9 @@ class Stored:
     assignment: dict[str, Any]
 
 
-def find_sightings(store: Store, ids: Sequence[str], pictures: bool = False) -> Iterator[Stored]:
+def find_sightings(
+    store: Store, ids: Sequence[str], pictures: bool = False, tries: int = 20
+) -> Iterator[Stored]:
     """Those of them that the store holds."""
     for start in range(0, len(ids), 200):
         keys = ids[start : start + 200]
@@ -72,7 +74,14 @@ def find_sightings(store: Store, ids: Sequence[str], pictures: bool = False) -> 
             if text and features and assignment and (jpegs or not pictures):
                 facts = json.loads(text)
                 sighting = codec.read_sighting(facts, features, jpegs)
-                yield Stored(sighting, facts["serial"], facts["stored_at"], json.loads(assignment))
+                shots = len(sighting.shots)
+                if len(sighting.vectors) == shots and (not pictures or len(sighting.pictures) in (0, shots)):
+                    yield Stored(sighting, facts["serial"], facts["stored_at"], json.loads(assignment))
+                elif tries:
+                    # Or revised it, so that the parts do not fit together.
+                    yield from find_sightings(store, [sighting.id], pictures, tries - 1)
+                else:
+                    raise StoreError(f"The parts of the sighting {sighting.id} do not fit together.")
 
 
 def stored_sightings(store: Store, pictures: bool = False) -> Iterator[Stored]:

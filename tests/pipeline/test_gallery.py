@@ -12,7 +12,7 @@ from pipeline.gallery.backup import copy_gallery
 from pipeline.gallery.gallery import take_lease
 from pipeline.gallery.holdings import Holdings
 from pipeline.gallery.migration import migrate
-from pipeline.gallery.reading import logged_events, stored_sightings
+from pipeline.gallery.reading import logged_events, stored_sightings, whole_sighting
 from pipeline.gallery.removal import expire
 from pipeline.gallery.store import StoreError, open_store, rows
 from stages.errors import InputError
@@ -207,3 +207,19 @@ def test_a_backup_of_a_running_gallery_restores_into_either_store(gallery_addres
             "a": 1,
             "z": 2,
         }
+
+
+def test_a_revision_that_is_written_during_a_read_is_read_whole(gallery_address, monkeypatch):
+    with opened(gallery_address) as gallery:
+        gallery.add(sighting("a", 1, "west", 0, shots=4, final=False))
+        get, revisions = gallery.store.get, [sighting("a", 1, "west", 0, shots=5, revision=2)]
+
+        def get_and_revise(table, keys):
+            found = get(table, keys)
+            if revisions:
+                gallery.add(revisions.pop())
+            return found
+
+        monkeypatch.setattr(gallery.store, "get", get_and_revise)
+        read = whole_sighting(gallery.store, "a")
+    assert len(read.shots) == len(read.vectors) == len(read.pictures) == 5
