@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import openvino as ov
+from filelock import FileLock
 from openvino.preprocess import PrePostProcessor
 
 from stages.cache import cache_folder
@@ -34,6 +35,7 @@ class OpenVinoNetwork:
         exact_floats: bool = False,
     ) -> None:
         core = self._core = ov.Core()
+        self._name = path.stem
         try:
             graph = core.read_model(path)
         except RuntimeError as error:
@@ -89,7 +91,9 @@ class OpenVinoNetwork:
         graph = self._graph.clone()
         if size:
             graph.reshape([self.shape[0], *size, 3])
-        return self._core.compile_model(graph, "CPU", self._options)
+        # A process that maps a cached copy while another is writing it dies of a bus error.
+        with FileLock(cache_folder() / "compiled" / f"{self._name}-{size}.lock"):
+            return self._core.compile_model(graph, "CPU", self._options)
 
     def __call__(self, images: np.ndarray, outputs: int | None = None) -> list[np.ndarray]:
         size = self.shape[0] if self.shape[0] > 0 else len(images)
