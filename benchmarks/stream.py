@@ -13,16 +13,41 @@ from pathlib import Path
 
 import numpy as np
 
+from benchmarks.footage import Cut
 from pipeline.datasets.layouts import market1501
-from pipeline.evaluation.vectors import clip_vectors
-from stages.appearance.embedders import load_embedder
+from stages.appearance.embedders import DEFAULT_MODEL, load_embedder
+from stages.files import read_image
 from stages.matching.matcher import Matcher
-from stages.matching.scoring import Scorer
+from stages.matching.evidence import SiteModel
 from stages.records import Shot, Sighting
 from stages.tracking.buffer import MOST_SHOTS
 
 PAUSE_SECONDS = 20
 DISTRACTORS = "0000"
+_CASTS = [
+    Cut(0, 0, *faults)
+    for faults in (
+        ((1.15, 1, 0.75), 1.2, 1.2, 4),
+        ((0.8, 0.95, 1.15), 0.85, 1.6, 3),
+        ((0.7, 0.75, 0.7), 1, 1.0, 6),
+        ((1.1, 0.85, 1), 1.3, 2, 3),
+        ((0.9, 1.1, 0.85), 0.75, 1.4, 5),
+        ((1, 1, 1), 1.5, 1.8, 4),
+    )
+]
+
+
+def market_stream(market, split, work, model=DEFAULT_MODEL, spoilt=False):
+    """The tracks and the model's threshold. `spoilt` gives each camera a strong cast, blur and noise."""
+    embedder, rng = load_embedder(model), np.random.default_rng(0)
+    samples = [sample for sample in market1501(market, split) if sample.person != DISTRACTORS]
+    file = work / f"market-{split}-{embedder.fingerprint}{'-spoilt' * spoilt}.npy"
+    if not file.exists():
+        casts = dict(zip(sorted({sample.camera for sample in samples}), _CASTS, strict=True))
+        images = ((read_image(sample.frames[0]), casts[sample.camera]) for sample in samples)
+        work.mkdir(parents=True, exist_ok=True)
+        np.save(file, [embedder([cast.spoil(image, rng) if spoilt else image])[0] for image, cast in images])
+    return tracks(samples, np.load(file)), embedder.threshold
 
 
 def tracks(samples, vectors, pause=PAUSE_SECONDS):
@@ -72,25 +97,33 @@ def play(stream, matcher):
     return np.array(rows, int)
 
 
+def shares(rows):
+    """Precision and recall, in percent."""
+    _, arrivals, alerts, right = rows.sum(axis=0).tolist()
+    found = int((rows[:, 1] & rows[:, 3]).sum())
+    return round(100 * right / max(alerts, 1), 1), round(100 * found / max(arrivals, 1), 1)
+
+
 def scores(rows):
-    _, arrivals, alerts, right = rows.sum(axis=0)
-    found = (rows[:, 1] & rows[:, 3]).sum()
-    return (
-        f"precision {100 * right / max(alerts, 1):.1f} ({right}/{alerts}), "
-        f"recall {100 * found / max(arrivals, 1):.1f} ({found}/{arrivals})"
-    )
+    return "precision {}, recall {}".format(*shares(rows))
+
+
+def headline(market, work):
+    stream, threshold = market_stream(market, "bounding_box_test", work)
+    rows = play(stream, Matcher(SiteModel(threshold, theta=0)))
+    (precision, recall), late = shares(rows), shares(rows[rows[:, 0] > 500])[1]
+    return {"stream precision": precision, "stream recall": recall, "recall beyond 500": late}
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("market", type=Path)
-    parser.add_argument("--model", default="resnet50tp")
+    parser.add_argument("--model", default=DEFAULT_MODEL)
     parser.add_argument("--split", default="bounding_box_test")
+    parser.add_argument("--work", type=Path, default=Path("runs/benchmarks"))
     options = parser.parse_args()
-    embedder = load_embedder(options.model)
-    samples = [sample for sample in market1501(options.market, options.split) if sample.person != DISTRACTORS]
-    stream = tracks(samples, clip_vectors(embedder, [sample.frames for sample in samples]))
-    rows = play(stream, Matcher(Scorer(embedder.threshold, theta=0)))
+    stream, threshold = market_stream(options.market, options.split, options.work, options.model)
+    rows = play(stream, Matcher(SiteModel(threshold, theta=0)))
     for low, high in ((0, 100), (100, 250), (250, 500), (500, rows[-1, 0])):
         print(f"people {low + 1} to {high}: {scores(rows[(rows[:, 0] > low) & (rows[:, 0] <= high)])}")
     print(f"all {len(rows)} tracks: {scores(rows)}")

@@ -5,9 +5,8 @@ import time
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
-from stages.matching.entry import Entry
-from stages.matching.matcher import Handoff
-from stages.matching.routes import travel_seconds
+from stages.matching.announcing import Handoff
+from stages.matching.entry import Entry, travel_seconds
 
 Event = dict[str, Any]
 
@@ -61,6 +60,7 @@ def handoff_event(handoff: Handoff, cause: Cause, kind: str = "handoff") -> Even
     timed = source.timed and arrival.timed
     return _event(kind, cause, source.id, arrival.id) | {
         "identity": arrival.identity,
+        "probability": round(evidence.probability, 4),
         "score": round(evidence.score, 3),
         "from": place(source),
         "to": place(arrival),
@@ -69,6 +69,7 @@ def handoff_event(handoff: Handoff, cause: Cause, kind: str = "handoff") -> Even
             "appearance": round(evidence.appearance, 3),
             "gait": None if evidence.gait is None else round(evidence.gait, 3),
             "deviations": round(evidence.deviations, 2),
+            "log_odds": {name: round(part, 2) + 0.0 for name, part in evidence.log_odds.items()},
         },
     }
 
@@ -86,15 +87,20 @@ def merge_event(kept: int, absorbed: int, shown: Entry, cause: Cause) -> Event:
     }
 
 
+def reassign_event(entry: Entry, previous: int, cause: Cause) -> Event:
+    facts = {"identity": entry.identity, "previous": previous, "to": place(entry)}
+    return _event("reassign", cause, entry.id, previous) | facts
+
+
 def lead_event(lead: Handoff) -> Event:
     """As a hand-off, but its score is gait's alone and `resembles` is the other person's number."""
     facts = {"score": round(lead.evidence.gait or 0, 3), "resembles": lead.source.identity}
     return handoff_event(lead, Cause.of(lead.arrival), "lead") | facts
 
 
-def watchlist_event(match: Handoff) -> Event:
+def watchlist_event(match: Handoff, cause: Cause) -> Event:
     """As a hand-off from the enrolled picture, and with the watched person's number."""
-    return handoff_event(match, Cause.of(match.arrival), "watchlist") | {"identity": match.source.identity}
+    return handoff_event(match, cause, "watchlist") | {"identity": match.source.identity}
 
 
 def camera_event(camera: str, problem: str | None, now: float) -> Event:

@@ -2,22 +2,24 @@
 
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 
+from stages.appearance.crops import person_crop
 from stages.appearance.embedders import Embedder
-from stages.boxes import covered, window
+from stages.boxes import clipped, covered
 from stages.detection.attention import Attention
 from stages.detection.detections import Detections, Detector
 from stages.reading.frame import Frame
 from stages.records import Shot, Sighting, Trail
 from stages.silhouettes import Background
 from stages.tracking import quality, walk
-from stages.tracking.buffer import Crop, Scene, TrackBuffer, as_jpeg
-from stages.tracking.tracker import Track, Tracker
+from stages.tracking.buffer import SHORTEST_STILL_SECONDS, Crop, Scene, TrackBuffer, as_jpeg
+from stages.tracking.tracker import CLEAR_LEAD, Link, Track, Tracker
 
 # Seconds between looks while nothing needs the detector's full rate.
 _CALM_SECONDS = 0.2
@@ -47,7 +49,6 @@ class CameraOptions:
         id_prefix: makes this run's sighting ids unique within a gallery.
         timed: the frames' times are true times, comparable with other cameras'.
         every_frame: runs the detector on the whole of every frame.
-        still_people: makes sightings even of those who never move, as mannequins do not.
     """
 
     name: str
@@ -56,7 +57,6 @@ class CameraOptions:
     gait: bool = True
     every_frame: bool = False
     keep_trails: bool = False
-    still_people: bool = False
 
 
 class CameraStages:
@@ -73,15 +73,21 @@ class CameraStages:
         self.counts: Counter[str] = Counter()
         self.seconds = dict.fromkeys(("all", "detect", "embed"), 0.0)
         self.in_view: dict[str, np.ndarray] = {}
-        self._tracker = Tracker(detector.habits.sure)
+        self._tracker = Tracker(detector.habits.sure, embedder.threshold)
         self._buffers: dict[Track, TrackBuffer] = {}
         self._shape: tuple[int, int] | None = None
         self._time = self._looked_at = -np.inf
         self._hurry = False
-        self._ids = 0
+        self._crossing: set[Track] = set()
+        self._ids = self._frame_number = 0
 
     def process(self, frame: Frame) -> Findings:
-        step, self._time = frame.time - self._time, frame.time
+        step, findings = frame.time - self._time, Findings()
+        if frame.shape != self._shape or step > _BREAK_SECONDS:
+            findings, self._looked_at = self.finish(), -np.inf
+            self._shape, self._background = frame.shape, Background(frame.shape)
+            self._attention = Attention(self._detector, frame, self._options.every_frame)
+        self._time, self._frame_number = frame.time, frame.number
         interval = (
             self._detector.habits.interval
             if self._hurry
@@ -89,9 +95,10 @@ class CameraStages:
         )
         # Of the frames around the due time, the nearest.
         if frame.time - self._looked_at + 0.45 * step < interval and not self._options.every_frame:
-            return Findings()
+            return findings
         with self._timed("all"):
-            return self._look_at(frame, step)
+            self._look_at(frame, findings)
+        return findings
 
     @property
     def idle(self) -> bool:
@@ -104,50 +111,56 @@ class CameraStages:
         yield
         self.seconds[stage] += time.perf_counter() - began
 
-    def _look_at(self, frame: Frame, step: float) -> Findings:
-        self._looked_at, findings = frame.time, Findings()
-        if frame.shape != self._shape or step > _BREAK_SECONDS:
-            findings = self.finish()
-            self._shape, self._background = frame.shape, Background(frame.shape)
-            self._attention = Attention(self._detector, frame, self._options.every_frame)
-
-        tracks, expected = self._tracker.tracks, self._tracker.predict(frame.time)
+    def _look_at(self, frame: Frame, findings: Findings) -> None:
+        self._looked_at = frame.time
+        tracks, expected = list(self._tracker.tracks), self._tracker.predict(frame.time)
         restless = np.array([not track.standing or track.missed_since is not None for track in tracks], bool)
         walking = {track for track in tracks if self._wants_gait(track)}
         with self._timed("detect"):
             look = self._attention.look(frame, expected, restless, masks=bool(walking))
         if look is None:
             self._hurry = False
-            return findings
+            return
         self.counts["looks"] += 1
         self.counts["detections"] += int((look.detections.scores >= self._detector.habits.sure).sum())
-        tracks = list(tracks)
-        update = self._tracker.update(look.detections, look.seen, frame.image)
+        self._vectors: dict[int, np.ndarray] = {}
+        describe = partial(self._describe, frame, look.detections)
+        update = self._tracker.update(look.detections, look.seen, frame.shape, describe)
         for track in update.ended:
             self._close(self._buffers.pop(track), findings)
-        detected = {track for track, _ in update.matched}
+        detected = {link.track for link in update.links}
         unseen = {
             t: box
             for t, box in zip(tracks, expected, strict=True)
             if t in self._buffers and t not in detected
         }
-        people = look.detections.take(np.array([index for _, index in update.matched], int))
         if self._options.gait:
             if self._attention.motion.upheaval:
                 self._background = Background(frame.shape)
             everyone = np.concatenate([look.detections.boxes, expected])
             self._background.refresh(frame.image, frame.time, everyone, self._attention.motion.moving)
-        self._gather(frame, [track for track, _ in update.matched], people, unseen, walking, findings)
+        self._gather(frame, update.links, look.detections, unseen, walking, findings)
         self._hurry = any(self._needs_full_rate(track) for track in self._tracker.tracks)
-        return findings
 
     def finish(self) -> Findings:
         """Ends every open track."""
         findings = Findings()
-        for buffer in self._buffers.values():
+        for track, buffer in self._buffers.items():
+            if track.standing and track.missed_since is None:
+                buffer.stay(self._time, self._frame_number)
             self._close(buffer, findings)
-        self._tracker, self._buffers, self.in_view = Tracker(self._detector.habits.sure), {}, {}
+        self._tracker = Tracker(self._detector.habits.sure, self._embedder.threshold)
+        self._buffers, self.in_view = {}, {}
         return findings
+
+    def _describe(self, frame: Frame, detections: Detections, indices: Sequence[int]) -> np.ndarray:
+        """The tracker and the buffers may ask for the same detection, which is embedded once."""
+        if new := [index for index in indices if index not in self._vectors]:
+            with self._timed("embed"):
+                vectors = self._embedder([person_crop(frame.image, detections.boxes[index]) for index in new])
+            self._vectors.update(zip(new, vectors, strict=True))
+            self.counts["crops"] += len(new)
+        return np.array([self._vectors[index] for index in indices])
 
     def _wants_gait(self, track: Track) -> bool:
         buffer = self._buffers[track]
@@ -156,63 +169,66 @@ class CameraStages:
             and track.speed >= _WALKING_SPEED
             and track.missed_since is None
         )
-        return self._options.gait and fit and buffer.walk.wants_more and buffer.confused_at is None
+        return self._options.gait and fit and buffer.walk.wants_more and not buffer.doubt
 
     def _needs_full_rate(self, track: Track) -> bool:
-        crossing = self._buffers[track].confused_at == self._time and not track.standing
-        return track.hits < 3 or crossing or self._wants_gait(track)
+        return track.hits < 3 or (track in self._crossing and not track.standing) or self._wants_gait(track)
 
     def _gather(
         self,
         frame: Frame,
-        tracks: list[Track],
-        people: Detections,
+        links: list[Link],
+        detections: Detections,
         unseen: dict[Track, np.ndarray],
         walking: set[Track],
         findings: Findings,
     ) -> None:
         """Adds what this frame shows of each detected track to its buffer."""
+        tracks = [link.track for link in links]
         for track in tracks:
             if track not in self._buffers:
                 scene = Scene(self._options.name, self._options.timed, frame.source_size)
                 self._buffers[track] = TrackBuffer(
                     self._new_id(), scene, frame.time, self._options.keep_trails
                 )
-                self._buffers[track].moved = self._options.still_people
+        people = detections.take(np.array([link.detection for link in links], int))
         others = np.array([*unseen.values()], np.float32).reshape(-1, 4)
         hidden = quality.hidden_shares(people.boxes, others)
         sure = people.scores >= self._detector.habits.sure
         to_side, to_end = quality.margins(people.boxes, frame.shape)
         qualities = quality.crop_qualities(people.boxes, sure, hidden, to_side, to_end) * (not frame.smeared)
+        qualities[quality.holds_two(people.boxes, np.concatenate([detections.boxes, others]))] = 0
         overlaps = covered(people.boxes, np.concatenate([people.boxes, others]))
         at_side = (to_side < quality.CUT_MARGIN).tolist()
-        source_boxes, shots = frame.to_source(people.boxes), {}
-        buffers = [self._buffers[track] for track in (*tracks, *unseen)]
-        for index, track in enumerate(tracks):
+        whole = np.array([link.box for link in links], np.float32).reshape(-1, 4)
+        source_boxes, shots = frame.to_source(clipped(whole, frame.shape)), {}
+        buffers, self._crossing = [self._buffers[track] for track in (*tracks, *unseen)], set()
+        for index, (track, link) in enumerate(zip(tracks, links, strict=True)):
             buffer, box, fitness = buffers[index], people.boxes[index], float(qualities[index])
             near = {buffers[i] for i in np.flatnonzero(overlaps[index] > _CONFUSING_OVERLAP)} - {buffer}
-            if near or (frame.time - buffer.end > _CONFUSING_GAP_SECONDS and not track.standing):
-                buffer.confused_at = frame.time
+            gap = frame.time - buffer.end > _CONFUSING_GAP_SECONDS and not track.standing
+            if near:
+                self._crossing.add(track)
+            if gap or (near and link.lead < CLEAR_LEAD):
+                buffer.doubt = min(buffer.doubt or (np.inf, 0), (link.lead, frame.time))
                 buffer.confused_with |= near
             buffer.alongside.update(
                 other.id for other in buffers[: len(tracks)] if other is not buffer and other not in near
             )
-            buffer.observe(frame.time, frame.number, source_boxes[index], fitness, at_side[index])
-            if track in walking and fitness >= quality.CLEAN:
+            buffer.observe(frame.time, frame.number, source_boxes[index], fitness, at_side[index], sure[index])
+            if track in walking and fitness >= quality.CLEAN and hidden[index] < quality.CLEAR_OUTLINE:
                 mask = people.masks[index] if people.masks else None
                 buffer.walk.add(self._background.silhouette(frame.image, box, mask), frame.time, box)
             if track.confirmed and buffer.wants_shot(frame.time, fitness, track.standing):
                 shot = Shot(frame.time, frame.number, tuple(source_boxes[index].tolist()), fitness)
-                pixels = frame.image[window(box, frame.shape)]
+                pixels = person_crop(frame.image, box)
                 if not buffer.passes_over(frame.time, quality.sharpness(pixels)):
-                    shots[track] = shot, pixels
+                    shots[index] = shot, as_jpeg(pixels)
 
-        with self._timed("embed"):
-            vectors = self._embedder([pixels for _, pixels in shots.values()])
-        self.counts["crops"] += len(shots)
-        for (track, (shot, pixels)), vector in zip(shots.items(), vectors, strict=True):
-            self._add_crop(track, Crop(shot, vector, as_jpeg(pixels)), findings)
-        findings.sightings += filter(None, (self._buffers[track].revise(final=False) for track in tracks))
+        vectors = self._describe(frame, detections, [links[index].detection for index in shots])
+        for (index, (shot, picture)), vector in zip(shots.items(), vectors, strict=True):
+            self._add_crop(tracks[index], Crop(shot, vector, picture), findings)
+        findings.sightings += filter(None, (self._buffers[t].revise(False, t.standing) for t in tracks))
         standing = [
             (track, frame.to_source(box)) for track, box in unseen.items() if track.missed_since is None
         ]
@@ -221,16 +237,17 @@ class CameraStages:
         }
 
     def _add_crop(self, track: Track, crop: Crop, findings: Findings) -> None:
-        """The first clean crop after a confusion shows whether the track kept its person."""
+        """The first clean crop after an unclear link shows whether the track kept its person."""
         buffer = self._buffers[track]
-        if buffer.confused_at is not None and crop.shot.quality >= quality.CLEAN:
-            confused_at, rivals = buffer.confused_at, buffer.confused_with
-            buffer.confused_at, buffer.confused_with = None, set()
+        if buffer.doubt and crop.shot.quality >= quality.CLEAN:
+            (_, weakest), rivals = buffer.doubt, buffer.confused_with
+            buffer.doubt, buffer.confused_with = None, set()
             if buffer.crops and self._is_someone_else(crop.vector, buffer, rivals):
-                self._buffers[track] = buffer.split(self._new_id(), confused_at)
+                self._buffers[track], track.look = buffer.split(self._new_id(), weakest), None
                 self.counts["split_tracks"] += 1
                 self._close(buffer, findings)
         self._buffers[track].add_crop(crop)
+        track.remember(crop.vector, crop.shot.quality)
 
     def _is_someone_else(self, vector: np.ndarray, buffer: TrackBuffer, rivals: set[TrackBuffer]) -> bool:
         best_rival = max(
@@ -258,6 +275,6 @@ class CameraStages:
 def _reason_skipped(buffer: TrackBuffer) -> str:
     if buffer.tallest < quality.SMALLEST_HEIGHT:
         return "too_small"
-    if buffer.end - buffer.start < 1.0:
+    if buffer.end - buffer.start < SHORTEST_STILL_SECONDS:
         return "too_brief"
     return "never_moved" if buffer.crops else "never_clear"

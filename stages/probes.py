@@ -11,11 +11,12 @@ from typing import NamedTuple
 import av
 import numpy as np
 
+from stages.appearance.crops import person_crop
 from stages.appearance.embedders import Embedder
-from stages.boxes import window
+from stages.boxes import NO_BOXES, covered, window
 from stages.camera import CameraOptions, CameraStages
 from stages.detection.detections import Detector
-from stages.detection.packing import detect, whole_frame
+from stages.detection.packing import detect, tiles, whole_frame
 from stages.errors import InputError
 from stages.files import read_image
 from stages.matching.entry import NO_CAMERA
@@ -32,6 +33,7 @@ _CROP_SHAPE, _CROP_HEIGHT = 1.5, 640
 # In grey levels. A picture that varies less is blank.
 _LEAST_SPREAD = 4.0
 _MOST_LISTED = 50
+_CLOSE_SCALE, _MOST_ZOOMS = 0.6, 3
 
 
 class Choice(NamedTuple):
@@ -83,24 +85,35 @@ def _read_one(
     except InputError:
         return _from_clip(name, content, detector, embedder, picks)
     height, width = photo.shape[:2]
-    box = np.array([0, 0, width, height], np.float32)
+    box, people = np.array([0, 0, width, height], np.float32), NO_BOXES
     if height < SMALLEST_HEIGHT:
         raise InputError(f"{name} is {height} pixels tall, and a person needs {SMALLEST_HEIGHT}.")
     if photo[:: height // 32 + 1].std(axis=(0, 1)).max() < _LEAST_SPREAD:
         raise InputError(f"Nobody was found in {name}, which is blank.")
     if height < _CROP_SHAPE * width or height > _CROP_HEIGHT:
-        habits = detector().habits
-        found = detect(
-            detector(), photo, whole_frame(photo.shape, habits.side / max(height, width), habits), False
-        )[0]
-        people = found.boxes[found.scores >= habits.sure]
+        people = _people_in(photo, detector())
         if len(people) or height < 2 * width:
             people = people[people[:, 0].argsort()]
             choices = [Choice(_pixels(each), as_jpeg(photo[window(each, photo.shape)])) for each in people]
             box = people[_picked(name, choices, picks)]
-    crop, shot = photo[window(box, photo.shape)], Shot(0, 1, tuple(box.tolist()), 1.0)
+    crop, shot = person_crop(photo, box) if len(people) else photo, Shot(0, 1, tuple(box.tolist()), 1.0)
     facts = {"pictures": (as_jpeg(crop),), "frame_size": (width, height)}
     return Sighting("", 1, NO_CAMERA, 0, 0, True, False, (shot,), embedder([crop]), **facts)  # type: ignore[arg-type]
+
+
+def _people_in(photo: np.ndarray, detector: Detector) -> np.ndarray:
+    """Looks at the whole photo, and at a large one in tiles too, for those who are small in it."""
+    habits = detector.habits
+    scale = habits.side / max(photo.shape)
+    looks, people = [[whole_frame(photo.shape, scale, habits)]], NO_BOXES
+    while habits.person_height and scale < _CLOSE_SCALE and len(looks) < _MOST_ZOOMS:
+        scale = min(1.0, 2.2 * scale)
+        looks.append(tiles(photo.shape, scale, habits.side))
+    for layouts in looks:
+        found = detect(detector, photo, layouts, False)[0]
+        sure = found.boxes[found.scores >= habits.sure]
+        people = np.concatenate([people, sure[covered(sure, people).max(axis=1, initial=0) < 0.7]])
+    return people
 
 
 def _from_clip(
@@ -111,7 +124,7 @@ def _from_clip(
         # With no protocol allowed, a playlist cannot lead to this machine's files.
         with av.open(io.BytesIO(content), "r", options={"protocol_whitelist": "none"}) as container:
             step = frame_seconds(video_stream(container))
-            options = CameraOptions(NO_CAMERA, "clip", timed=False, still_people=True)
+            options = CameraOptions(NO_CAMERA, "clip", timed=False)
             stages = CameraStages(options, detector(), embedder)
             for index, decoded in enumerate(islice(decode(container, Counter()), _MOST_CLIP_FRAMES)):
                 if index * step > MAX_CLIP_SECONDS:

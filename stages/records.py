@@ -1,16 +1,17 @@
 """The records that pass between stages. Times are seconds since 1970 in UTC."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 
+from stages.appearance.crops import WHOLE_SHAPE
 from stages.boxes import sizes
 from stages.gait import Gait
 from stages.vectors import unit
 
 Box = tuple[float, float, float, float]
-_USUAL_SHAPE = 2.6
+NO_PATH = np.empty((0, 5))
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,8 @@ class Sighting:
         vectors, pictures: the raw appearance vector and the JPEG of each shot.
         alongside: sightings seen in the same frame, which are therefore other people.
         frame_size: the width and height of the uncropped frame.
-        ends: its first and its last box.
+        path: N × 5: times from its start to its end, and its box at each.
+        still: it has not moved, so it may be a mannequin.
     """
 
     id: str
@@ -49,7 +51,8 @@ class Sighting:
     gait: Gait | None = None
     alongside: frozenset[str] = frozenset()
     frame_size: tuple[int, int] = (0, 0)
-    ends: tuple[Box, ...] = ()
+    path: np.ndarray = field(default_factory=NO_PATH.copy)
+    still: bool = False
 
     @cached_property
     def appearance(self) -> np.ndarray:
@@ -62,7 +65,7 @@ class Sighting:
         merits = self.vectors @ self.appearance + [shot.quality for shot in self.shots]
         # A box of unusual proportions holds part of a person, or more than one.
         width, height = sizes(np.array([shot.box for shot in self.shots])).T
-        merits -= 0.3 * np.abs(np.log(_USUAL_SHAPE * width / height))
+        merits -= 0.3 * np.abs(np.log(WHOLE_SHAPE * width / height))
         # The first is taken as the person comes into view, often not yet wholly.
         merits[0] -= 0.12
         # The box of one that has only just been taken cannot be steadied yet.

@@ -72,9 +72,7 @@ def _table(figures: dict[str, Any]) -> str:
         f"{text:36}{before[key]:>8}{after[key]:>8}" for key, text in rows.items() if after[key] is not None
     ]
     lines.append("Both flatter: a track's halves share a camera, and the hand-offs are the confident ones.")
-    lines.append(
-        f"Threshold: {figures['deviations']} deviations above strangers at 30 people, and more beyond."
-    )
+    lines.append(f"Threshold: at least {figures['deviations']} deviations above strangers.")
     lines.append("Too few walks to fit θ." if figures["theta"] is None else f"θ: {figures['theta']}.")
     lines += [
         "{from} to {to}: {seconds[0]} to {seconds[1]} s.".format(**route) for route in figures["travel"]

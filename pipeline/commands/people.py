@@ -68,7 +68,7 @@ def search(
     model: ModelOption = None,
 ) -> None:
     """Find a person in a gallery by photo, clip or sighting."""
-    from pipeline.commands.printing import print_sightings, title
+    from pipeline.commands.printing import percent, print_sightings, title
     from pipeline.desk.searching import Query, run_search
 
     query = Query(_contents(files or []), sighting, camera or (), since, until, limit, pick or ())
@@ -80,7 +80,7 @@ def search(
         print("No confident match." + " The nearest are:" * bool(answer["results"]))
     for found in answer["results"]:
         if found["confident"] == answer["confident"]:
-            print(f"{title(found)}: score {found['score']:.2f}")
+            print(f"{title(found)}: probability {percent(found['probability'])}, score {found['score']:.2f}")
             print_sightings(found["sightings"][: None if found["confident"] else 1])
 
 
@@ -96,8 +96,12 @@ def enroll(
 ) -> None:
     """Put a named person on the watchlist. Seeing them raises a `watchlist` event."""
     with open_desk(gallery, models, model) as desk, _listing_choices():
-        identity = desk.enrol(operator(), _contents(files), name, reason, expires, pick or ())
+        answer = desk.enrol(operator(), _contents(files), name, reason, expires, pick or ())
+    identity, known = answer["identity"], answer["resembles"]
     print(f"Enrolled as person {identity}, for {expires}.")
+    if known:
+        print(f"This looks like person {known}, whom the cameras have seen. If so, join the two:")
+        print(f"  reid identities merge {identity} {known} --gallery URL")
 
 
 def erase(

@@ -21,6 +21,11 @@ def title(person: dict[str, Any]) -> str:
     return f"person {person['identity']}" + (f" ({person['name']})" if person.get("name") else "")
 
 
+def percent(probability: float) -> str:
+    """No match is certain, so 100% is never shown."""
+    return f"{min(probability, 0.99):.0%}"
+
+
 def print_sightings(sightings: Iterable[dict[str, Any]]) -> None:
     for each in sightings:
         seen = f"{clock(each['start'])} to {clock(each['end'])}  {each['camera']}"

@@ -20,7 +20,8 @@ def gallery_examples(desk: Desk) -> tuple[Examples, str]:
     """The latest clear tracks, and the fingerprint of the model that made them."""
     with desk.current() as gallery:
         everything = reversed(gallery.matcher.entries.values())
-        clear = (entry for entry in everything if entry.weight >= SOLID_WEIGHT and entry.camera != NO_CAMERA)
+        filmed = (entry for entry in everything if entry.identity and entry.camera != NO_CAMERA)
+        clear = (entry for entry in filmed if entry.weight >= SOLID_WEIGHT and not entry.still)
         entries, model = {entry.id: entry for entry in islice(clear, MOST_TRACKS)}, gallery.head["model"]
     found = [stored.sighting for stored in find_sightings(desk.store, list(entries)[::-1])]
     verdicts = [

@@ -84,12 +84,12 @@ class Desk:
         reason: str,
         expires: str,
         picks: Sequence[int] = (),
-    ) -> int:
+    ) -> dict[str, Any]:
         naming = _naming(name, reason, expires)
         if not (naming["name"] and naming["reason"]):
             raise InputError("Enrolling someone takes a name and a reason.")
         content = codec.pack_sighting(self.probe(files, picks))
-        return int(self.edit(who, "enroll", content=content, **naming)["identity"])
+        return self.edit(who, "enroll", content=content, **naming)
 
     def name(self, who: str, identity: int, name: str, reason: str, expires: str) -> None:
         self.edit(who, "name", identity=identity, **_naming(name, reason, expires))

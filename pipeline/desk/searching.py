@@ -76,6 +76,7 @@ def _result(gallery: Holdings, found: Found) -> View:
     return {
         "identity": identity,
         "name": gallery.name_of(identity),
+        "probability": round(found.evidence.probability, 4),
         "score": round(found.evidence.score, 3),
         "deviations": round(found.evidence.deviations, 2),
         "confident": found.confident,

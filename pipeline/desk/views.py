@@ -80,7 +80,7 @@ def event_view(gallery: Holdings, logged: Logged) -> View:
         event["gait"] = event["evidence"]["gait"]
         if pair[0] and pair[1] and len(event["walks"]) == 2 and event["gait"] is None:
             gallery.matcher.learn()
-            cosine = gallery.matcher.scorer.compare(pair[1], [pair[0]]).gait
+            cosine = gallery.matcher.announcer.compare(pair[1], [pair[0]])[0].gait
             event["gait"] = cosine and round(cosine, 3)
     return event
 

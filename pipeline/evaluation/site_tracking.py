@@ -1,6 +1,7 @@
 """HOTA, IDF1 and MOTA through TrackEval, with one assignment of identities over all cameras."""
 
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
@@ -10,10 +11,32 @@ from stages.boxes import iou
 from stages.errors import ReidError
 
 _IOU = 0.5
+_QUIET = {"THRESHOLD": _IOU, "PRINT_CONFIG": False}
 
 
 def tracking_scores(cameras: Iterable[tuple[Labels, Labels]]) -> dict[str, float]:
     """From each camera's truth and results. In percent, except for the count of identity switches."""
+    metrics, data = _metrics(), _sequence(cameras)
+    clear = metrics.CLEAR(_QUIET).eval_sequence(data)
+    return {
+        "idf1": _idf1(data),
+        "hota": round(100 * float(metrics.HOTA().eval_sequence(data)["HOTA"].mean()), 1),
+        "mota": round(100 * float(clear["MOTA"]), 1),
+        "detection_recall": round(100 * float(clear["CLR_Re"]), 1),
+        "detection_precision": round(100 * float(clear["CLR_Pr"]), 1),
+        "switches": int(clear["IDSW"]),
+    }
+
+
+def idf1(cameras: Iterable[tuple[Labels, Labels]]) -> float:
+    return _idf1(_sequence(cameras))
+
+
+def _idf1(data: dict) -> float:
+    return round(100 * float(_metrics().Identity(_QUIET).eval_sequence(data)["IDF1"]), 1)
+
+
+def _metrics() -> Any:
     try:
         from trackeval import metrics
     except ImportError:
@@ -21,7 +44,10 @@ def tracking_scores(cameras: Iterable[tuple[Labels, Labels]]) -> dict[str, float
         raise ReidError(
             "This needs TrackEval: pip install --no-deps trackeval pycocotools tabulate"
         ) from None
+    return metrics
 
+
+def _sequence(cameras: Iterable[tuple[Labels, Labels]]) -> dict:
     steps = [step for truth, found in cameras for step in _steps(truth, found)]
     data: dict = {"num_timesteps": len(steps), "similarity_scores": [step[2] for step in steps]}
     for column, side in enumerate(("gt", "tracker")):
@@ -31,16 +57,7 @@ def tracking_scores(cameras: Iterable[tuple[Labels, Labels]]) -> dict[str, float
             len(numbers),
             sum(len(step[column]) for step in steps),
         )
-    quiet = {"THRESHOLD": _IOU, "PRINT_CONFIG": False}
-    clear = metrics.CLEAR(quiet).eval_sequence(data)
-    return {
-        "idf1": round(100 * float(metrics.Identity(quiet).eval_sequence(data)["IDF1"]), 1),
-        "hota": round(100 * float(metrics.HOTA().eval_sequence(data)["HOTA"].mean()), 1),
-        "mota": round(100 * float(clear["MOTA"]), 1),
-        "detection_recall": round(100 * float(clear["CLR_Re"]), 1),
-        "detection_precision": round(100 * float(clear["CLR_Pr"]), 1),
-        "switches": int(clear["IDSW"]),
-    }
+    return data
 
 
 def _steps(truth: Labels, found: Labels) -> Iterable[tuple[np.ndarray, np.ndarray, np.ndarray]]:

@@ -11,7 +11,7 @@ from pipeline.gallery.tables import FEATURES, PICTURES, SIGHTINGS
 from stages.gait import DEFAULT_METHOD, Gait
 from stages.records import Shot, Sighting
 
-_PLAIN = "id", "revision", "camera", "start", "end", "final", "timed", "frame_size", "ends"
+_PLAIN = "id", "revision", "camera", "start", "end", "final", "timed", "frame_size"
 
 
 def as_json(value: object) -> bytes:
@@ -30,7 +30,8 @@ def sighting_rows(sighting: Sighting, **more_facts: Any) -> dict[str, bytes]:
     """Its row of each table."""
     facts = {name: getattr(sighting, name) for name in _PLAIN} | more_facts
     facts |= {"shots": [vars(shot) for shot in sighting.shots], "alongside": sorted(sighting.alongside)}
-    features = {"appearance": sighting.vectors}
+    facts |= {"still": sighting.still}
+    features = {"appearance": sighting.vectors, "path": np.ascontiguousarray(sighting.path)}
     if gait := sighting.gait:
         facts["gait"] = {
             "method": DEFAULT_METHOD.fingerprint,
@@ -52,7 +53,7 @@ def read_sighting(facts: dict[str, Any], features: bytes, pictures: bytes | None
     if (walk := facts.get("gait")) and walk["method"] == DEFAULT_METHOD.fingerprint:
         gait = Gait(arrays["gait"], arrays["energy"], walk["view"], walk["quality"], walk["cycles"])
     plain: dict[str, Any] = {name: facts[name] for name in _PLAIN}
-    plain |= {"frame_size": tuple(facts["frame_size"]), "ends": tuple(map(tuple, facts["ends"]))}
+    plain |= {"frame_size": tuple(facts["frame_size"]), "still": facts.get("still", False)}
     return Sighting(
         **plain,
         shots=tuple(Shot(**shot | {"box": tuple(shot["box"])}) for shot in facts["shots"]),
@@ -60,7 +61,14 @@ def read_sighting(facts: dict[str, Any], features: bytes, pictures: bytes | None
         pictures=read_pictures(pictures) if pictures else (),
         gait=gait,
         alongside=frozenset(facts["alongside"]),
+        path=arrays["path"] if "path" in arrays else _path_of_ends(facts),
     )
+
+
+def _path_of_ends(facts: dict[str, Any]) -> np.ndarray:
+    """Older rows have only the first and the last box."""
+    rows = [(facts[time], *box) for time, box in zip(("start", "end"), facts["ends"], strict=False)]
+    return np.array(rows, float).reshape(-1, 5)
 
 
 def read_pictures(row: bytes) -> tuple[bytes, ...]:

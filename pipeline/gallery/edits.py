@@ -16,23 +16,29 @@ from stages.calibration import Calibration
 from stages.errors import InputError
 from stages.matching import rulings
 from stages.matching.entry import Entry
+from stages.matching.search import search
 
 Edited = tuple[Rows, dict[str, Any]]
 
 
 def enrol(gallery: Gallery, name: str, reason: str, seconds: float, content: bytes) -> Edited:
+    """The answer's `resembles` is a known person whom the operator may want to merge with the new one."""
     sighting = codec.unpack_sighting(content)
     entry = rulings.enrol(gallery.matcher, sighting)
     changes = gallery.sighting_rows(sighting, entry) | gallery.assignment_rows([entry])
+    known = [found.sightings[0].identity for found in search(gallery.matcher, entry) if found.confident]
     named = Name(name, reason, time.time() + seconds, True, [entry.id])
-    return changes | _name_row(entry.identity, named), {"identity": entry.identity}
+    return changes | _name_row(entry.identity, named), {
+        "identity": entry.identity,
+        "resembles": next(iter(known), None),
+    }
 
 
 def set_name(gallery: Gallery, identity: int, name: str, reason: str, seconds: float) -> Edited:
     """An empty name removes it. Enrolled photos then go too."""
     gallery.sightings_of(identity)
     before = gallery.names.get(identity)
-    kept = before.kept if before else [entry.id for entry in gallery.matcher.roster.latest(identity)]
+    kept = before.kept if before else [entry.id for entry in gallery.matcher.roster.exemplars(identity)]
     reason, watched = reason or (before.reason if before else ""), bool(before and before.watched)
     named = Name(name, reason, time.time() + seconds, watched, kept) if name else None
     return _name_row(identity, named), {"identity": identity}
@@ -70,7 +76,7 @@ def split(gallery: Gallery, identity: int, sightings: Sequence[str]) -> Edited:
 def _split(gallery: Gallery, everyone: Sequence[Entry], leaving: Sequence[Entry]) -> Edited:
     before = leaving[0].identity or 0
     identity = rulings.split(gallery.matcher, leaving)
-    withdrawn = [entry for entry in everyone if gallery.matcher.withdraw(entry)]
+    withdrawn = gallery.matcher.withdraw(everyone)
     changes = gallery.event_rows(gallery.corrections(withdrawn, Cause.now()))
     if name := gallery.names.get(before):
         kept = [key for key in name.kept if key not in {entry.id for entry in leaving}]
@@ -90,12 +96,9 @@ def judge(gallery: Gallery, event: str, same: bool) -> Edited:
         changes = _split(gallery, gallery.sightings_of(source.identity or 0), leaving)[0]
     elif same and source.identity and arrival.identity and source.identity != arrival.identity:
         changes = merge(gallery, source.identity, arrival.identity)[0]
-    elif same and source.identity:
-        gallery.matcher.roster.assign(arrival, source.identity)
-    arrival.pinned = arrival.identity is not None
-    arrival.apart = arrival.apart if same else [*arrival.apart, source.id]
+    (rulings.confirm if same else rulings.reject)(gallery.matcher, source, arrival)
     changes[tables.VERDICTS, event] = codec.as_json({"from": source.id, "to": arrival.id, "same": same})
-    return changes | gallery.assignment_rows([arrival]), {"identity": arrival.identity}
+    return changes | gallery.assignment_rows([source, arrival]), {"identity": arrival.identity}
 
 
 def erase(gallery: Gallery, identity: int | None, sightings: Sequence[str]) -> Edited:

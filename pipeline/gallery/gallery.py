@@ -15,7 +15,8 @@ from pipeline.gallery.holdings import Filing, Holdings
 from pipeline.gallery.profile import Profile
 from pipeline.gallery.reading import Logged, check_model, json_row, read_head
 from pipeline.gallery.store import LEASE_SECONDS, Changes, NotLeader, Store, StoreAway, row
-from stages.matching.entry import DECISIONS, Entry
+from stages.matching.entry import Entry
+from stages.matching.matcher import Outcome
 from stages.records import Sighting
 
 log = logging.getLogger(__name__)
@@ -98,17 +99,32 @@ class Gallery(Holdings):
         outcome = None if sighting.id in self.erased else self.matcher.observe(sighting)
         if outcome is None:
             return []
-        entry, cause = outcome.entry, Cause.of(outcome.entry)
-        changes = self.sighting_rows(sighting, entry)
+        return self._commit(outcome, Cause.of(outcome.cause), self.sighting_rows(sighting, outcome.cause))
+
+    def review(self, ids: Iterable[str]) -> list[Event]:
+        """Decides again on a replay's sightings, with all of them in view. Each is reviewed once."""
+        entries = self.matcher.entries
+        serials = [entries[key].serial for key in ids if key in entries]
+        first = min((each for each in serials if each >= self.head.get("reviewed", 0)), default=None)
+        if first is None:
+            return []
+        raised = []
+        for step, outcome in enumerate(self.matcher.review(first)):
+            raised += self._commit(outcome, Cause(outcome.cause.end, (outcome.cause.id, "review", step)), {})
+        self.head["reviewed"] = self.matcher.next_serial
+        self.write({})
+        return raised
+
+    def _commit(self, outcome: Outcome, cause: Cause, changes: Rows) -> list[Event]:
         raised = self.corrections(outcome.withdrawn, cause)
-        if outcome.merged:
-            raised.append(events.merge_event(*outcome.merged, entry, cause))
+        raised += [events.reassign_event(*move, cause) for move in outcome.moved]
+        raised += [events.merge_event(*merge, cause) for merge in outcome.merged]
         if outcome.lead:
             raised.append(events.lead_event(outcome.lead))
         for handoff in outcome.handoffs:
             raised.append(events.handoff_event(handoff, cause))
             self.filings[handoff.arrival.id].handoff = raised[-1]["id"]
-        raised += map(events.watchlist_event, outcome.watched)
+        raised += [events.watchlist_event(match, cause) for match in outcome.watched]
         self.write(changes | self.event_rows(raised) | self.assignment_rows(outcome.changed))
         return raised
 
@@ -133,8 +149,7 @@ class Gallery(Holdings):
         changes: Rows = {}
         for entry in entries:
             filing = self.filings[entry.id]
-            facts = {name: getattr(entry, name) for name in DECISIONS}
-            facts |= {"handoff": filing.handoff, "events": filing.events}
+            facts = entry.decisions | {"handoff": filing.handoff, "events": filing.events}
             changes[tables.ASSIGNMENTS, entry.id] = codec.as_json(facts)
         return changes
 

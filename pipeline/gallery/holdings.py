@@ -20,7 +20,7 @@ from stages.calibration import Calibration
 from stages.errors import InputError
 from stages.matching.entry import DECISIONS, Entry
 from stages.matching.matcher import Matcher
-from stages.matching.scoring import Scorer
+from stages.matching.evidence import SiteModel
 
 
 class NotFound(InputError):
@@ -53,7 +53,7 @@ class Holdings:
     def __init__(self, store: Store) -> None:
         self.store = store
         self.head: dict[str, Any] = {}
-        self.matcher = Matcher(Scorer(0, 0))
+        self.matcher = Matcher(SiteModel(0, 0))
         self.filings: dict[str, Filing] = {}
         self.names: dict[int, Name] = {}
         self.erased: set[str] = set()
@@ -63,7 +63,7 @@ class Holdings:
         head = existing_head(self.store)
         changed = changes_between(self.store, self.head["version"], head["version"]) if self.head else None
         if changed is None:
-            self.matcher, self.filings = Matcher(Scorer(0, 0)), {}
+            self.matcher, self.filings = Matcher(SiteModel(0, 0)), {}
             self.erased = {key for key, _ in rows(self.store, tables.ERASED)}
             self._hold(stored_sightings(self.store), settled=True)
         else:
@@ -82,18 +82,19 @@ class Holdings:
         content = row(self.store, *tables.SETTINGS_CALIBRATION) or row(self.store, *tables.CALIBRATION)
         calibration = Calibration.from_bytes(content) if content else None
         fitting = calibration if calibration and calibration.model == self.head["model"] else None
-        scorer = Scorer(self.profile.threshold, self.profile.theta, fitting)
-        self.matcher.judge_by(scorer, self.profile.routes())
+        self.matcher.judge_by(self.profile.site_model(fitting))
         self.names = {int(key): Name(**name) for key, name in json_rows(self.store, tables.NAMES).items()}
-        self.matcher.named = self.names
-        self.matcher.watched = {identity for identity, name in self.names.items() if name.watched}
+        self.matcher.respect(
+            {identity: name.name for identity, name in self.names.items()},
+            {identity for identity, name in self.names.items() if name.watched},
+            (key for name in self.names.values() for key in name.kept),
+        )
 
     def _hold(self, found: Iterable[Stored], settled: bool) -> None:
         entries = []
         for stored in found:
-            entry, assignment = Entry.of(stored.sighting, stored.serial), stored.assignment
-            for name in DECISIONS:
-                setattr(entry, name, assignment[name])
+            assignment = stored.assignment
+            entry = Entry.of(stored.sighting, stored.serial, **{name: assignment[name] for name in DECISIONS})
             self.filings[entry.id] = Filing(stored.stored_at, assignment["handoff"], assignment["events"])
             entries.append(entry)
         self.matcher.restore(entries, settled)

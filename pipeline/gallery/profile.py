@@ -4,7 +4,8 @@ from dataclasses import dataclass, field
 from types import SimpleNamespace
 from typing import Any
 
-from stages.matching.routes import Routes
+from stages.calibration import Calibration
+from stages.matching.evidence import SiteModel
 
 
 @dataclass(frozen=True)
@@ -26,5 +27,6 @@ class Profile:
     cameras: dict[str, dict[str, Any]] = field(default_factory=dict)
     outputs: list[str] = field(default_factory=list)
 
-    def routes(self) -> Routes:
-        return Routes(SimpleNamespace(**link) for link in self.links)
+    def site_model(self, calibration: Calibration | None) -> SiteModel:
+        links = (SimpleNamespace(**link) for link in self.links)
+        return SiteModel(self.threshold, self.theta, links, calibration)

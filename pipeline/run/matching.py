@@ -4,7 +4,7 @@ import logging
 import math
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import ExitStack, closing
 from typing import Any
 
@@ -128,9 +128,14 @@ class Matching:
         if message.event:
             self.gallery.add_camera_event(message.event)
         self._feed.catch_up()
-        if self.gallery.matcher.scorer.strangers_look_alike and not self._warned:
+        if self.gallery.matcher.site.looks.strangers_look_alike and not self._warned:
             self._warned = True
             tell("Strangers look alike here, as in uniforms or infrared, so a match now needs more.")
+
+    def review(self, ids: Collection[str]) -> None:
+        """The last pass over a replay's sightings."""
+        self._as_leader(lambda: self.gallery.review(ids))
+        self._feed.catch_up()
 
     def chores(self) -> None:
         """To be called when all that was waiting has been taken, so that an erasure covers it."""

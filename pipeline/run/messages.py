@@ -22,6 +22,11 @@ class Played:
     bookmarks: list[Bookmark] = field(default_factory=list)
     facts: dict[str, Any] = field(default_factory=dict)
 
+    @property
+    def fps(self) -> float:
+        seconds = self.facts.get("end", 0) - self.facts.get("start", 0)
+        return float((self.counts["frames"] - 1) / seconds) if seconds > 0 else 1.0
+
     def extend(self, later: "Played") -> None:
         self.counts.update(later.counts)
         self.trails += later.trails

@@ -10,6 +10,9 @@ import numpy as np
 from stages.boxes import sizes
 from stages.records import Trail
 
+# Someone who is lost for longer than this has probably left the view.
+_LONGEST_GAP_SECONDS = 3.0
+
 
 def mot_path(out: Path, camera: str) -> Path:
     """Characters that a file's name cannot hold are written as in a URL."""
@@ -19,11 +22,11 @@ def mot_path(out: Path, camera: str) -> Path:
 
 
 def mot_rows(
-    trails: Iterable[Trail], identity_of: Callable[[str], int | None], longest_gap: int
+    trails: Iterable[Trail], identity_of: Callable[[str], int | None], fps: float
 ) -> np.ndarray:
     """A row for every frame of every trail, with boxes interpolated between detections.
 
-    Two trails of one person are joined too if at most `longest_gap` frames part them.
+    Two trails of one person are joined too if only a short gap parts them.
     """
     by_person = defaultdict(list)
     for trail in trails:
@@ -31,7 +34,7 @@ def mot_rows(
             by_person[identity].append(trail)
     blocks = [np.empty((0, 6), np.float32)]
     for identity, own in by_person.items():
-        for visit in _visits(sorted(own, key=lambda trail: trail.frames[0]), longest_gap):
+        for visit in _visits(sorted(own, key=lambda trail: trail.frames[0]), _LONGEST_GAP_SECONDS * fps):
             known, first = np.unique(np.concatenate([trail.frames for trail in visit]), return_index=True)
             frames = np.arange(known[0], known[-1] + 1)
             sides = np.concatenate([trail.boxes for trail in visit])[first].T
@@ -43,7 +46,7 @@ def mot_rows(
     return rows[np.lexsort((rows[:, 1], rows[:, 0]))]
 
 
-def _visits(trails: list[Trail], longest_gap: int) -> list[list[Trail]]:
+def _visits(trails: list[Trail], longest_gap: float) -> list[list[Trail]]:
     visits: list[list[Trail]] = []
     last_frame = -np.inf
     for trail in trails:

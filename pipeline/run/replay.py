@@ -30,7 +30,6 @@ from pipeline.run.site import Site
 from stages.errors import ReidError
 from stages.reading.decoding import SourceError
 from stages.reading.recording import Recording
-from stages.tracking.tracker import LOST_SECONDS
 
 log = logging.getLogger(__name__)
 
@@ -61,8 +60,10 @@ def run_replay(site: Site, plan: Plan) -> bool:
             total = sum(camera.recording.expected_frames for camera in cameras)
             played = _play(messages, sink, total, sum(camera.played.counts["frames"] for camera in cameras))
         played = {name: played[name] for name in site.settings.cameras if name in played}
-        rows = _write_tracks(sink, played) if isinstance(sink, Matching) else {}
         stopped = plan.stop.is_set() or any(each.facts.get("interrupted") for each in played.values())
+        if isinstance(sink, Matching) and not stopped:
+            sink.review([trail.sighting for each in played.values() for trail in each.trails])
+        rows = _write_tracks(sink, played) if isinstance(sink, Matching) else {}
         summaries = {name: _summary(name, each) for name, each in played.items()}
         whole = conclude(site, sink, summaries, began, mode="replay", interrupted=stopped)
         if isinstance(sink, Matching) and plan.role == "matcher" and not plan.stop.is_set():
@@ -124,8 +125,8 @@ def _introduce(site: Site, plan: Plan, cameras: list[RecordedCamera], resumed: b
             )
     if unknown:
         log.info(
-            "The start of %s is unknown, so no rule about time between cameras applies there. "
-            "Set start_time or start_pattern to add it.",
+            "The start of %s is unknown, so it is taken to start with the others, and links do not apply. "
+            "Set start_time or start_pattern to give it.",
             ", ".join(unknown),
         )
     if resumed:
@@ -152,17 +153,12 @@ def _play(messages: Iterable[Message | None], sink: Sink, total: int | None, don
     return played
 
 
-def _fps(played: Played) -> float:
-    seconds = played.facts.get("end", 0) - played.facts.get("start", 0)
-    return float((played.counts["frames"] - 1) / seconds) if seconds > 0 else 1.0
-
-
 def _write_tracks(matching: Matching, played: dict[str, Played]) -> dict[str, np.ndarray]:
     """Writes each camera's MOT file, and notes in the gallery where its footage is."""
     gallery, rows = matching.gallery, {}
     for name, each in played.items():
         if facts := each.facts if "key" in each.facts else None:
-            rows[name] = mot_rows(each.trails, gallery.matcher.identity_of, round(LOST_SECONDS * _fps(each)))
+            rows[name] = mot_rows(each.trails, gallery.matcher.identity_of, each.fps)
             write_mot(mot_path(matching.output.folder, name), rows[name])
             where = {key: facts[key] for key in ("footage", "content", "start")}
             where |= {"camera": name, "bookmarks": each.bookmarks}
@@ -178,7 +174,7 @@ def _summary(name: str, played: Played) -> dict[str, Any]:
         played.counts,
         facts["problems"],
         start=iso_time(facts["start"]) if facts.get("timed") else None,
-        fps=round(_fps(played), 3),
+        fps=round(played.fps, 3),
         view=facts.get("view"),
         notes=facts.get("notes", []),
     )
@@ -186,7 +182,7 @@ def _summary(name: str, played: Played) -> dict[str, Any]:
 
 def _draw(plan: Plan, cameras: list[RecordedCamera], rows: dict[str, np.ndarray]) -> None:
     frames: dict[str, Iterator] = {camera.name: camera.recording.frames(camera.start) for camera in cameras}
-    fps, path = min(25.0, max(1.0, *(_fps(camera.played) for camera in cameras))), plan.out / "mosaic.mp4"
+    fps, path = min(25.0, max(1.0, *(camera.played.fps for camera in cameras))), plan.out / "mosaic.mp4"
     with progress_bar() as progress:
         task = progress.add_task("Video", total=sum(camera.played.counts["frames"] for camera in cameras))
         for used in draw_replay(path, frames, rows, fps, plan.stop):

@@ -6,7 +6,7 @@ from typing import Any
 
 from rich.text import Text
 
-from pipeline.commands.printing import clock, title
+from pipeline.commands.printing import clock, percent, title
 from pipeline.console import tell
 from pipeline.events import Event
 from pipeline.run.mosaic import identity_colour
@@ -17,7 +17,7 @@ _SKIPPED = {
     "too_small": f"too small (under {SMALLEST_HEIGHT} pixels tall)",
     "too_brief": "too brief (in view for under a second)",
     "never_clear": "never clear of other people",
-    "never_moved": "never moved, like a mannequin",
+    "never_moved": "never moved, and not clearly a person",
 }
 
 
@@ -53,11 +53,15 @@ def _sentence(event: Event) -> list[str | tuple[str, str]]:
         word, origin = (
             ("ALERT", f"{event['from']['camera']} ->") if event["type"] == "handoff" else ("WATCHLIST", "at")
         )
-        return [f"{word} ", person, f"  {origin} {event['to']['camera']}  (score {event['score']:.2f}{gait})"]
+        # An event that an older release stored, but had not yet shown, has none.
+        odds = f"probability {percent(event['probability'])}{gait}" if "probability" in event else "a match"
+        return [f"{word} ", person, f"  {origin} {event['to']['camera']}  ({odds})"]
     if event["type"] == "lead":
         return [f"Weak lead: {who} walks like person {event['resembles']}, in other clothes."]
     if event["type"] == "merge":
         return [(f"Person {event['absorbed']} is {who}.", "dim")]
+    if event["type"] == "reassign":
+        return [(f"A track of person {event['previous']} at {event['to']['camera']} is now {who}.", "dim")]
     if event["type"] == "correction":
         return [(f"CORRECTION  an alert at {event['to']['camera']} is withdrawn", "yellow")]
     if event["type"] == "camera_offline":

@@ -88,8 +88,8 @@ def enroll(
     expires: Annotated[str, Form(examples=["30d"])],
     pick: Picks = None,
 ) -> View:
-    """Puts a named person on the watchlist."""
-    return {"identity": desk.enrol(who, _contents(files), name, reason, expires, pick or ())}
+    """Puts a named person on the watchlist. `resembles` is a known person to merge them with, or null."""
+    return desk.enrol(who, _contents(files), name, reason, expires, pick or ())
 
 
 @router.get("/identities/{identity}")

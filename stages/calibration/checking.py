@@ -8,9 +8,8 @@ import numpy as np
 from stages.calibration.examples import Examples
 from stages.calibration.fitting import confident_pairs, fit
 from stages.calibration.habits import fit_theta, usual_travel
-from stages.calibration.record import Calibration
+from stages.calibration.record import DEVIATIONS_OFFSET, Calibration
 from stages.errors import ReidError
-from stages.matching.matcher import crowd_allowance
 from stages.matching.site_space import SiteSpace
 from stages.metric.pairs import check_finite
 
@@ -61,10 +60,19 @@ class Checked:
     calibration: Calibration
     before: PairScores
     after: PairScores
+    false_match_rate: float
 
     @property
     def better(self) -> bool:
-        return self.after.separation > self.before.separation + _LEAST_GAIN
+        return _gain(self.before, self.after, self.false_match_rate) > _LEAST_GAIN
+
+
+def _gain(before: PairScores, after: PairScores, false_match_rate: float) -> float:
+    """In separation. It counts for nothing if fewer track halves or hand-offs are matched."""
+    for old, new in ((before.tracks, after.tracks), (before.handoffs, after.handoffs)):
+        if (after.found(new, false_match_rate) or 0) < (before.found(old, false_match_rate) or 0):
+            return min(0, after.separation - before.separation)
+    return after.separation - before.separation
 
 
 def calibrate(
@@ -72,23 +80,23 @@ def calibrate(
 ) -> Checked:
     """Fits the kind of metric that gains most on held-out people. "Before" is without any calibration.
 
-    The rate is of pairs of strangers, in a gallery of FEWEST_PEOPLE. The matcher tightens it in a larger one.
+    The rate is the most that appearance alone may let through, of pairs of strangers.
     """
     folds = _folds(examples, false_match_rate)
     plain = [_look_at(examples, fold, model, None) for fold in folds]
     compared = {
         kind: _compare(plain, [_look_at(examples, fold, model, kind) for fold in folds]) for kind in kinds
     }
-    kind = max(compared, key=lambda each: compared[each][1].separation - compared[each][0].separation)
+    kind = max(compared, key=lambda each: _gain(*compared[each], false_match_rate))
     (before, after), fitted = compared[kind], fit(examples, model, kind)
     calibration = replace(
         fitted,
         threshold=float(np.quantile(after.unplaced, 1 - _MODEL_FALSE_MATCH_RATE)),
-        deviations=after.bar(false_match_rate) - crowd_allowance(FEWEST_PEOPLE),
+        deviations=after.bar(false_match_rate) - DEVIATIONS_OFFSET,
         theta=fit_theta(examples, fitted.place(examples.means, examples.cameras)),
         travel=usual_travel(examples),
     )
-    return Checked(calibration, before, after)
+    return Checked(calibration, before, after, false_match_rate)
 
 
 def _folds(examples: Examples, false_match_rate: float) -> list[np.ndarray]:

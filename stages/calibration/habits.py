@@ -6,7 +6,7 @@ import numpy as np
 
 from stages.calibration.examples import Examples
 from stages.gait import comparable_views
-from stages.matching.routes import travel_seconds
+from stages.matching.entry import travel_seconds
 from stages.vectors import unit
 
 _FEWEST_WALK_PAIRS, _FEWEST_JOURNEYS = 30, 15

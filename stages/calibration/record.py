@@ -13,6 +13,8 @@ from stages.metric.embedding import Metric
 from stages.vectors import unit
 
 FORMAT_VERSION = 1
+# Format 1 stores the deviations that a match needs, less this.
+DEVIATIONS_OFFSET = 1.36
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,7 +26,7 @@ class Calibration:
         looks: for each camera, 2 × d: its mean, and the factors that give its values the site's spread.
             Under "" is the site's own, which serves any other camera.
         threshold: the calibrated cosine that 1% of pairs of strangers exceed.
-        deviations: how far above strangers a match must be in a small gallery.
+        deviations: `match_deviations` as it is stored. Below those, appearance does not speak for a match.
         theta: the weight of gait, if there were walks enough to fit it.
         travel: the usual least and most seconds from one camera to another.
     """
@@ -36,6 +38,10 @@ class Calibration:
     deviations: float = 0.0
     theta: float | None = None
     travel: Mapping[tuple[str, str], tuple[float, float]] = field(default_factory=dict)
+
+    @property
+    def match_deviations(self) -> float:
+        return self.deviations + DEVIATIONS_OFFSET
 
     def place(self, vectors: np.ndarray, cameras: Sequence[str]) -> np.ndarray:
         """Raw unit vectors, and the camera of each, to calibrated ones."""

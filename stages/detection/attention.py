@@ -2,13 +2,14 @@
 
 from collections import deque
 from dataclasses import dataclass
+from itertools import cycle, islice
 
 import numpy as np
 
 from stages.boxes import NO_BOXES, centres, covered, from_centres, grown, sizes
 from stages.detection.detections import Detections, Detector
 from stages.detection.motion import Motion
-from stages.detection.packing import Layout, detect, pack, whole_frame
+from stages.detection.packing import Layout, cover, detect, tiles, total_pixels, whole_frame
 from stages.reading.frame import Frame
 
 # Whole looks find people who stand still. Nobody arrives without motion, so a still scene needs few.
@@ -18,6 +19,12 @@ _SEARCH_SECONDS = 0.19
 _LARGEST_SCALE = 1.3
 # Room around a person for the error of the prediction, and for context.
 _MARGINS = 0.3, 0.16
+# The whole frame serves for people who have this share of the height that suits the detector.
+_LARGE_ENOUGH = 0.65
+# In looks at the whole frame: what close looks may cost in its place if some people are small, and beside it.
+_WORTH_FOR_SMALL, _MOST_COST = 2, 4
+# A frame that a whole look shrinks more than the first is also swept, a tile at a time, at the second.
+_SWEPT_BELOW, _SWEEP_SCALE = 0.3, 0.6
 
 
 @dataclass(frozen=True)
@@ -38,9 +45,12 @@ class Attention:
         side = max(self._habits.side / first.magnification, self._habits.side / 2)
         self._whole = whole_frame(first.shape, side / max(first.shape), self._habits)
         self._whole_scale = side / max(first.shape)
+        swept = self._habits.person_height and self._whole_scale < _SWEPT_BELOW
+        self._tiles = tiles(first.shape, _SWEEP_SCALE, self._habits.side) if swept else []
+        self._sweep = cycle(self._tiles)
         self._whole_time = self._search_time = self._motion_time = -np.inf
         self._cut = NO_BOXES
-        self._heights: deque[float] = deque([first.shape[0] / 6], maxlen=25)
+        self._heights: deque[float] = deque([min(first.shape[0], 1080) / 6], maxlen=25)
 
     def look(self, frame: Frame, expected: np.ndarray, restless: np.ndarray, masks: bool) -> Look | None:
         """Runs the detector if there is reason to.
@@ -54,10 +64,10 @@ class Attention:
             self._motion_time = frame.time
         due = restless | np.array([self.motion.within(box) for box in expected], bool)
         searching = frame.time - self._search_time >= _SEARCH_SECONDS
-        layout = self._layout(frame, expected, due, searching)
-        if layout is None:
+        layouts = self._layouts(frame, expected, due, searching)
+        if not layouts:
             return None
-        found, cut = detect(self._detector, frame.image, layout, masks)
+        found, cut = detect(self._detector, frame.image, layouts, masks)
         sure = found.boxes[found.scores >= self._habits.sure]
         self._heights.extend(sizes(sure)[:, 1].tolist())
         cut_boxes = cut.boxes[cut.scores >= self._habits.sure]
@@ -66,30 +76,39 @@ class Attention:
         if searching:
             self._search_time = frame.time
             self.motion.looked_in_vain(grown(np.concatenate([known, cut_boxes]), *_MARGINS))
-        if layout is self._whole:
+        if whole := layouts[0] is self._whole:
             self._whole_time = frame.time
-        return Look(found, due | (layout is self._whole))
+        return Look(found, due | whole)
 
-    def _layout(self, frame: Frame, expected: np.ndarray, due: np.ndarray, searching: bool) -> Layout | None:
+    def _layouts(self, frame: Frame, expected: np.ndarray, due: np.ndarray, searching: bool) -> list[Layout]:
+        """The whole frame comes first, if it is among them."""
         stirred = self._motion_time > self._whole_time
         overdue = frame.time - self._whole_time >= (
             _WHOLE_LOOK_SECONDS if stirred else _STILL_WHOLE_LOOK_SECONDS
         )
-        if self._everything or overdue or self.motion.upheaval:
-            return self._whole
+        everywhere = self._everything or overdue or self.motion.upheaval
         blobs = self.motion.blobs(grown(expected, *_MARGINS)) if searching else NO_BOXES
-        people = np.concatenate([expected[due], self._as_people(np.concatenate([blobs, self._cut]))])
-        if not len(people):
-            return None
-        if self._habits.person_height is None or len(people) > 40:
-            return self._whole
-        scales = np.minimum(self._habits.person_height / sizes(people)[:, 1], _LARGEST_SCALE)
+        known = expected if everywhere else expected[due]
+        people = np.concatenate([known, self._as_people(np.concatenate([blobs, self._cut]))])
+        if (suiting := self._habits.person_height) is None:
+            return [self._whole] if everywhere or len(people) else []
+        heights, regions = sizes(people)[:, 1], grown(people, *_MARGINS)
+        scales = np.minimum(suiting / heights, _LARGEST_SCALE)
         # A blob may be a crowd rather than one large person.
-        guessed = slice(np.count_nonzero(due), None)
-        scales[guessed] = np.maximum(scales[guessed], min(self._whole_scale, 1.0))
-        layout = pack(grown(people, *_MARGINS), scales, frame.shape)
-        cheaper = layout and layout.height * layout.width < self._whole.height * self._whole.width
-        return layout if cheaper else self._whole
+        scales[len(known) :] = np.maximum(scales[len(known) :], min(self._whole_scale, 1.0))
+        small = _LARGE_ENOUGH * scales > self._whole_scale
+        if not everywhere:
+            close = cover(regions, scales, frame.shape)
+            if total_pixels(close) < self._whole.pixels * (_WORTH_FOR_SMALL if small.any() else 1):
+                return close
+        # The first look sweeps all of the frame, since someone who sits there may never move.
+        swept = len(self._tiles) if self._whole_time == -np.inf else int(overdue)
+        return [self._whole, *self._closer(regions[small], scales[small], frame), *islice(self._sweep, swept)]
+
+    def _closer(self, regions: np.ndarray, scales: np.ndarray, frame: Frame) -> list[Layout]:
+        layouts = cover(regions, scales, frame.shape)
+        excess = total_pixels(layouts) / (_MOST_COST * self._whole.pixels)
+        return cover(regions, scales / np.sqrt(excess), frame.shape) if excess > 1 else layouts
 
     def _as_people(self, parts: np.ndarray) -> np.ndarray:
         """Boxes large enough for the people that these may be parts of."""

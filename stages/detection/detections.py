@@ -1,5 +1,6 @@
 """What a detector is, and what it finds."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Protocol
 
@@ -52,6 +53,13 @@ class Detections:
 
     def __len__(self) -> int:
         return len(self.scores)
+
+    @classmethod
+    def joined(cls, parts: Sequence["Detections"]) -> "Detections":
+        if len(parts) == 1:
+            return parts[0]
+        boxes, scores = (np.concatenate([getattr(part, name) for part in parts]) for name in ("boxes", "scores"))
+        return cls(boxes, scores, tuple(mask for part in parts for mask in part.masks))
 
     def take(self, indices: np.ndarray) -> "Detections":
         masks = tuple(self.masks[index] for index in indices) if self.masks else ()

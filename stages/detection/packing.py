@@ -1,6 +1,8 @@
 """Running a detector on parts of a frame, packed side by side into one small input."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import product
 
 import cv2
 import numpy as np
@@ -14,6 +16,9 @@ _GAP = 4
 CANVASES = (128, 160), (128, 288), (224, 224), (224, 320), (288, 352), (352, 448)
 _SHRINKS = 1.0, 0.9, 0.82
 _CUT_PIXELS = 2
+_MOST_PACKED = 40
+# In the canvas's pixels: more than the height of anyone who is too small for a look at the whole frame.
+_TILE_OVERLAP = 96
 _SAME_PERSON_IOU = 0.55
 
 
@@ -25,6 +30,10 @@ class Layout:
     places: np.ndarray
     height: int
     width: int
+
+    @property
+    def pixels(self) -> int:
+        return self.height * self.width
 
 
 def whole_frame(shape: tuple[int, ...], scale: float, habits: Habits) -> Layout:
@@ -39,14 +48,46 @@ def whole_frame(shape: tuple[int, ...], scale: float, habits: Habits) -> Layout:
     return Layout(np.array([[0, 0, shape[1], shape[0]]]), np.array([[0, 0, width, height]]), *canvas)
 
 
-def pack(regions: np.ndarray, scales: np.ndarray, shape: tuple[int, ...]) -> Layout | None:
-    """Lays regions out, each at about its own scale, on the smallest canvas that holds them, if any does."""
+def tiles(shape: tuple[int, ...], scale: float, side: int) -> list[Layout]:
+    """Overlapping parts that cover a frame at this scale, on canvases whose long side is at most `side`."""
+    extents = np.array(shape[1::-1])
+    size = np.minimum(extents, np.round(side * np.array([1, 0.75]) / scale)).astype(int)
+    counts = 1 + np.ceil((extents - size) / (size - _TILE_OVERLAP / scale)).astype(int)
+    starts = (np.linspace(0, room, count).astype(int) for room, count in zip(extents - size, counts, strict=True))
+    return [one_region(np.r_[corner, corner + size], scale) for corner in product(*starts)]
+
+
+def one_region(region: np.ndarray, scale: float) -> Layout:
+    width, height = np.maximum(1, (sizes(region) * scale).round().astype(int)).tolist()
+    return Layout(region[None], np.array([[0, 0, width, height]]), _round_up(height, 32), _round_up(width, 32))
+
+
+def cover(regions: np.ndarray, scales: np.ndarray, shape: tuple[int, ...]) -> list[Layout]:
+    """Canvases that hold all the regions at about their own scales, in few pixels."""
     regions = clipped(regions, shape).round().astype(int)
     # After a gap between frames, someone may be expected wholly outside the picture.
     inside = (sizes(regions) > 0).all(axis=1)
-    if not inside.any():
-        return None
-    regions, scales = _merged(regions[inside], scales[inside])
+    regions, scales = regions[inside], scales[inside]
+    if not len(regions):
+        return []
+    if len(regions) <= _MOST_PACKED and (packed := pack(regions, scales)):
+        return [packed]
+    bounds = np.r_[regions[:, :2].min(axis=0), regions[:, 2:].max(axis=0)]
+    together = [one_region(bounds, _SHRINKS[-1] * float(np.quantile(scales, 0.75)))]
+    if len(regions) == 1 or (areas(regions) * scales**2).sum() > together[0].pixels:
+        return together
+    halves = np.array_split(np.argsort(centres(regions)[:, sizes(bounds).argmax()], kind="stable"), 2)
+    apart = [layout for half in halves for layout in cover(regions[half], scales[half], shape)]
+    return min(together, apart, key=total_pixels)
+
+
+def total_pixels(layouts: Sequence[Layout]) -> int:
+    return sum(layout.pixels for layout in layouts)
+
+
+def pack(regions: np.ndarray, scales: np.ndarray) -> Layout | None:
+    """Lays regions out, each at about its own scale, on the smallest canvas that holds them, if any does."""
+    regions, scales = _merged(regions.copy(), scales.copy())
     wanted = sizes(regions) * scales[:, None]
     choices = [np.maximum(1, (wanted * shrink).round().astype(int)) for shrink in _SHRINKS]
     for height, width in CANVASES:
@@ -102,9 +143,18 @@ def _arrange(extents: list[list[int]], height: int, width: int) -> np.ndarray | 
 
 
 def detect(
+    detector: Detector, image: np.ndarray, layouts: Sequence[Layout], masks: bool
+) -> tuple[Detections, Detections]:
+    """The whole people in the layouts' regions, and those cut by a region's edge, in the frame's pixels."""
+    found = zip(*(_detect_on_canvas(detector, image, layout, masks) for layout in layouts), strict=True)
+    whole, cut = map(Detections.joined, found)
+    # Regions may overlap, and then hold the same person twice.
+    return whole.take(distinct(whole.boxes, whole.scores, _SAME_PERSON_IOU)), cut
+
+
+def _detect_on_canvas(
     detector: Detector, image: np.ndarray, layout: Layout, masks: bool
 ) -> tuple[Detections, Detections]:
-    """The whole people in the layout's regions, and those cut by a region's edge, in the frame's pixels."""
     canvas = np.full((layout.height, layout.width, 3), _GREY, np.uint8)
     for (left, top, right, bottom), (x, y, x_end, y_end) in zip(layout.regions, layout.places, strict=True):
         canvas[y:y_end, x:x_end] = _resized(image[top:bottom, left:right], x_end - x, y_end - y)
@@ -125,9 +175,7 @@ def detect(
 
     at_tile_edge = (insets(found.boxes, regions) * np.tile(scales, 2)) < _CUT_PIXELS
     cut = (at_tile_edge & (regions != [0, 0, image.shape[1], image.shape[0]])).any(axis=1)
-    whole = found.take(np.flatnonzero(~cut & (sizes(boxes).min(axis=1) >= 2)))
-    # Regions may overlap, and then hold the same person twice.
-    return whole.take(distinct(whole.boxes, whole.scores, _SAME_PERSON_IOU)), found.take(np.flatnonzero(cut))
+    return found.take(np.flatnonzero(~cut & (sizes(boxes).min(axis=1) >= 2))), found.take(np.flatnonzero(cut))
 
 
 def _resized(pixels: np.ndarray, width: int, height: int) -> np.ndarray:

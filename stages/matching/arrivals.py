@@ -1,26 +1,46 @@
 """Which of one person's sightings are arrivals from another camera."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Sequence
 
-from stages.matching.entry import NO_CAMERA, Entry
+from stages.matching.entry import NO_CAMERA, OVERLAP_SECONDS, Entry, travel_seconds
 
-# A track that breaks for less than this is the same visit, even while another camera sees the person.
-_SAME_VISIT_SECONDS = 5.0
-
-
-def arrived_from(entry: Entry, same_person: Iterable[Entry]) -> Entry | None:
-    """The sighting on another camera that this one follows, if it is an arrival."""
-    earlier = [other for other in same_person if other.began_before(entry) and other.camera != NO_CAMERA]
-    if entry.camera == NO_CAMERA:
-        return None
-    elsewhere = max((e for e in earlier if e.camera != entry.camera), key=_last_seen, default=None)
-    here = max((e for e in earlier if e.camera == entry.camera), key=_last_seen, default=None)
-    if elsewhere is None or here is None:
-        return elsewhere
-    if elsewhere.start > here.end:
-        return elsewhere
-    return elsewhere if elsewhere.end > here.end and entry.start - here.end > _SAME_VISIT_SECONDS else None
+# A track that breaks for less than this is the same visit.
+SAME_VISIT_SECONDS = 5.0
 
 
-def _last_seen(entry: Entry) -> tuple[float, int]:
-    return entry.end, entry.serial
+def origins(entry: Entry, person: Sequence[Entry], overlap: Callable[[str, str], bool]) -> list[Entry]:
+    """The sightings on the camera that this one came from, the latest first. None, if it is no news.
+
+    Someone who stays in view is announced once at each camera, and in one direction between two.
+    """
+    filmed = [other for other in person if other is not entry and other.camera != NO_CAMERA]
+    stay = _stay(entry, filmed, overlap)
+    here = [other for other in stay if other.camera == entry.camera]
+    if any(other.came_from for other in here):
+        return []
+    first = next(other for other in here if not any(each.began_before(other) for each in here))
+    earlier = sorted(
+        (other for other in filmed if other.began_before(first)),
+        key=lambda other: (other in stay, other.end, other.serial),
+        reverse=True,
+    )
+    if not earlier or (camera := earlier[0].camera) == entry.camera:
+        return []
+    ours = {other.id for other in filmed if other.camera == entry.camera}
+    if any(other.camera == camera and other.came_from in ours for other in stay):
+        return []
+    return [other for other in earlier if other.camera == camera]
+
+
+def _stay(entry: Entry, others: Sequence[Entry], overlap: Callable[[str, str], bool]) -> list[Entry]:
+    """The sightings that follow one another, with this one among them, without the person leaving the view."""
+    stays: list[list[Entry]] = []
+    last = entry
+    for other in sorted([entry, *others], key=lambda each: each.start):
+        one_view = other.camera == last.camera or overlap(other.camera, last.camera)
+        if not stays or travel_seconds(last, other) > (SAME_VISIT_SECONDS if one_view else -OVERLAP_SECONDS):
+            stays.append([])
+            last = other
+        stays[-1].append(other)
+        last = max(last, other, key=lambda each: each.end)
+    return next(stay for stay in stays if entry in stay)

@@ -1,19 +1,17 @@
 """What the matcher keeps of a sighting."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from stages.boxes import centres, sizes
-from stages.records import Box, Shot, Sighting
+from stages.records import Shot, Sighting
 
-# The summed quality of shots from which a sighting may be matched: two clean ones.
+# The summed quality of shots from which a sighting teaches anything about a site: two clean ones.
 SOLID_WEIGHT = 1.7
 # A track that was cut in two ends where its second part starts, give or take this.
-_OVERLAP_SECONDS = 0.25
-_GAP_SECONDS = 2.5
+OVERLAP_SECONDS = 0.25
 # The camera of a photo or clip that an operator gave.
 NO_CAMERA = ""
 # What is decided about a sighting, and carries over to its next revision.
@@ -29,11 +27,12 @@ class Walk:
 
 @dataclass(eq=False)
 class Entry:
-    """What the matcher keeps of a sighting.
+    """What the matcher keeps of a sighting. Only `stages.matching` changes one.
 
     Attributes:
         serial: the order in which the gallery first saw it.
         weight: the summed quality of its shots.
+        scatter: 1 less the mean cosine between its shots, or None with only one.
         identity: None while it is not yet known.
         came_from: the sighting named in its hand-off, if one was raised.
         pinned: an operator chose its identity, so the matcher leaves it.
@@ -49,22 +48,25 @@ class Entry:
     end: float
     final: bool
     timed: bool
+    still: bool
     alongside: frozenset[str]
     shot: Shot
     weight: float
     appearance: np.ndarray
+    scatter: float | None
     walk: Walk | None
     frame_size: tuple[int, int]
-    ends: tuple[Box, ...]
+    path: np.ndarray
     identity: int | None = None
     came_from: str | None = None
     pinned: bool = False
     apart: Sequence[str] = ()
     flagged: Sequence[int] = ()
+    company: float | None = None
 
     @classmethod
-    def of(cls, sighting: Sighting, serial: int) -> "Entry":
-        gait = sighting.gait
+    def of(cls, sighting: Sighting, serial: int, **decisions: Any) -> "Entry":
+        gait, count, total = sighting.gait, len(sighting.vectors), sighting.vectors.sum(axis=0)
         return cls(
             sighting.id,
             serial,
@@ -74,38 +76,37 @@ class Entry:
             sighting.end,
             sighting.final,
             sighting.timed,
+            sighting.still,
             sighting.alongside,
             sighting.shots[sighting.best],
             sum(shot.quality for shot in sighting.shots),
             sighting.appearance,
+            (count - float(total @ total) / count) / (count - 1) if count > 1 else None,
             Walk(gait.vector, gait.view, gait.quality) if gait else None,
             sighting.frame_size,
-            sighting.ends,
+            sighting.path,
+            **decisions,
         )
+
+    @property
+    def decisions(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in DECISIONS}
 
     @property
     def person(self) -> int | str:
         """Its identity, or a stand-in of its own until it has one."""
         return self.identity or self.id
 
-    def seen_with(self, other: "Entry") -> bool:
-        """Whether one camera showed both at once, which makes them different people."""
+    def seconds_with(self, other: "Entry") -> float:
+        """For how long one camera showed both at once, clear of each other."""
         if other.id not in self.alongside and self.id not in other.alongside:
-            return False
-        return not any(
-            a.final and a.end < b.start + _OVERLAP_SECONDS for a, b in ((self, other), (other, self))
-        )
+            return 0.0
+        # An open track has gone on since its last revision.
+        end = min([each.end for each in (self, other) if each.final], default=max(self.end, other.end))
+        return max(0.0, end - max(self.start, other.start))
 
-    def continues(self, other: "Entry") -> bool:
-        """Whether it began where and when the other broke off, as it does behind an obstacle."""
-        gap = self.start - other.end
-        if self.camera != other.camera or not (
-            self.ends and other.ends and -_OVERLAP_SECONDS < gap < _GAP_SECONDS
-        ):
-            return False
-        boxes = np.array([self.ends[0], other.ends[1]])
-        # Nobody covers much more than their own height in a second.
-        return bool(math.dist(*centres(boxes)) < (0.5 + gap) * sizes(boxes)[:, 1].max())
+    def seen_with(self, other: "Entry") -> bool:
+        return self.seconds_with(other) > OVERLAP_SECONDS
 
     def told_apart(self, other: "Entry") -> bool:
         return other.id in self.apart or self.id in other.apart
@@ -114,3 +115,8 @@ class Entry:
         if self.timed and other.timed:
             return (self.start, self.serial) < (other.start, other.serial)
         return self.serial < other.serial
+
+
+def travel_seconds(first: Entry, second: Entry) -> float:
+    """From the end of one to the start of the other. Negative if they were in view at once."""
+    return max(first.start, second.start) - min(first.end, second.end)

@@ -6,10 +6,11 @@ from dataclasses import dataclass
 
 from stages.matching.entry import Entry
 from stages.matching.matcher import Matcher
+from stages.matching.model import CONFIDENT
 from stages.matching.roster import nearest_of
-from stages.matching.scoring import Evidence
+from stages.matching.solution import Evidence, Solution
 
-_SHORTLIST = 300
+_SHORTLIST, _PEOPLE = 300, 100
 
 
 @dataclass(frozen=True)
@@ -18,28 +19,32 @@ class Found:
 
     sightings: list[Entry]
     evidence: Evidence
-    confident: bool
+
+    @property
+    def confident(self) -> bool:
+        return self.evidence.probability >= CONFIDENT
 
 
 def search(matcher: Matcher, probe: Entry, wanted: Callable[[Entry], bool] | None = None) -> list[Found]:
-    """The most alike first. Only `wanted` sightings are compared, and never the probe itself."""
+    """The likeliest first. `wanted` chooses the sightings to list, and leaves the probabilities alone."""
     matcher.learn()
+    rivals = listed = _by_person(matcher.roster.sightings_like(probe.appearance, _SHORTLIST), probe)
     if wanted:
-        near = nearest_of(list(filter(wanted, matcher.entries.values())), probe, _SHORTLIST)
-    else:
-        near = matcher.roster.near(probe, _SHORTLIST)
+        passed = list(filter(wanted, matcher.entries.values()))
+        listed = _by_person(nearest_of(passed, probe.appearance, _SHORTLIST), probe)
+    nearest = [own[0] for own in (listed | rivals).values()]
+    undecided = [entry for entry in nearest if not entry.identity]
+    people = {entry.identity: entry.serial for entry in nearest if entry.identity}
+    solution = Solution(matcher.site, matcher.roster, [probe, *undecided], people, searching=True)
+    groups = {**solution.rests, **{entry.id: index for index, entry in enumerate(undecided, 1)}}
+    evidence = solution.evidence([0], [groups[person] for person in listed])
+    found = [Found(own, each) for own, each in zip(listed.values(), evidence, strict=True)]
+    return sorted(found, key=lambda each: -sum(each.evidence.log_odds.values()))
+
+
+def _by_person(nearest_first: list[Entry], probe: Entry) -> dict[int | str, list[Entry]]:
     people = defaultdict(list)
-    for entry in dict.fromkeys(near):
-        if entry.id != probe.id:
+    for entry in nearest_first:
+        if entry.id != probe.id and (entry.person in people or len(people) < _PEOPLE):
             people[entry.person].append(entry)
-    found = []
-    for sightings in people.values():
-        evidence = matcher.scorer.compare(probe, sightings)
-        possible = not any(probe.seen_with(other) or probe.told_apart(other) for other in sightings)
-        confident = possible and evidence.deviations >= matcher.needed
-        found.append(Found(nearest_first(sightings, probe), evidence, confident))
-    return sorted(found, key=lambda each: (not each.confident, -each.evidence.score))
-
-
-def nearest_first(entries: list[Entry], probe: Entry) -> list[Entry]:
-    return sorted(entries, key=lambda entry: -float(entry.appearance @ probe.appearance))
+    return dict(people)

@@ -1,7 +1,8 @@
 """A view of appearance vectors in which what is common at a site counts for little.
 
 Each camera's mean is removed, and the directions in which the site's people vary most, such as dark
-against light clothes, are shrunk. Both come in gradually, since a few people are mostly themselves.
+against light clothes, are shrunk. Both come in gradually, because the mean of a few people
+holds more of those people than of the site.
 """
 
 from collections import Counter
@@ -21,10 +22,12 @@ class SiteSpace:
     def __init__(self, vectors: np.ndarray, people: Sequence[Hashable], cameras: Sequence[str]) -> None:
         """From N sightings' vectors, who each is taken to be, and where it was seen."""
         self._centres: dict[str, np.ndarray] = {}
+        # How much of the site's mean is removed.
+        self.share = _share(people, _SITE_PEOPLE) if people else 0.0
         if len(set(people)) < 2:
             return
         site = _weights(people) @ vectors
-        self._site_centre = _share(people, _SITE_PEOPLE) * site
+        self._site_centre = self.share * site
         for camera in set(cameras):
             here = [index for index, each in enumerate(cameras) if each == camera]
             seen = [people[index] for index in here]
@@ -40,10 +43,13 @@ class SiteSpace:
 
     def place(self, vectors: np.ndarray, cameras: Sequence[str]) -> np.ndarray:
         """N unit vectors, and the camera of each, to N unit vectors."""
+        return unit(self.whiten(vectors, cameras))
+
+    def whiten(self, vectors: np.ndarray, cameras: Sequence[str]) -> np.ndarray:
         if not self._centres:
             return vectors
         centred = self._centred(vectors, cameras)
-        return unit(centred - (centred @ self._directions.T * self._cuts) @ self._directions)
+        return centred - (centred @ self._directions.T * self._cuts) @ self._directions
 
     def _centred(self, vectors: np.ndarray, cameras: Sequence[str]) -> np.ndarray:
         return vectors - np.array([self._centres.get(camera, self._site_centre) for camera in cameras])

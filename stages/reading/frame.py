@@ -11,7 +11,8 @@ from av.video.reformatter import VideoReformatter
 from stages.boxes import window
 
 Polygon = tuple[tuple[float, float], ...]
-THUMBNAIL_SIDE = 192
+# A thumbnail has this long side, or this share of a larger frame's, in which people may still be small.
+THUMBNAIL_SIDE, _LEAST_THUMBNAIL_SCALE = 192, 0.1
 
 
 class View:
@@ -73,7 +74,7 @@ class Frame:
     @cached_property
     def thumbnail(self) -> np.ndarray:
         """`image` in grey and small."""
-        return self._render("gray", min(1.0, THUMBNAIL_SIDE / max(self.shape)))
+        return self._render("gray", min(1.0, max(THUMBNAIL_SIDE / max(self.shape), _LEAST_THUMBNAIL_SCALE)))
 
     @cached_property
     def shape(self) -> tuple[int, int]:

@@ -1,16 +1,16 @@
 """The bounded evidence from one track: a few varied crops, one walk, and where it went."""
 
+import math
 from array import array
-from collections import deque
 from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
 
-from stages.boxes import NO_BOXES, centres, sizes
+from stages.boxes import centres, sizes
 from stages.files import encode_jpeg
-from stages.records import Box, Shot, Sighting, Trail
-from stages.tracking.quality import CLEAN
+from stages.records import Shot, Sighting, Trail
+from stages.tracking.quality import CLEAN, USABLE
 from stages.tracking.steadying import REACH_SECONDS, steadied
 from stages.tracking.walk import WalkCollector
 from stages.vectors import unit
@@ -18,8 +18,13 @@ from stages.vectors import unit
 MOST_SHOTS = 10
 # Seconds from each shot to the next: quick at first for an early alert, then slow for variety.
 _SHOT_GAPS = (0.19, 0.29, 0.49, 0.69, 0.99, 0.99, 1.49, 1.99)
-_POOR_SHOT_SECONDS = 0.9
-_USABLE = 0.2
+# Poor crops are taken this often, until they add up to this many clean ones.
+_POOR_SHOT_SECONDS, _POOR_WEIGHT = 0.6, 2.5
+_REVISION_SECONDS = 2.0
+# A path has a point this often near its end, and as many again for all that came before.
+_PATH_SECONDS, _PATH_POINTS = 0.3, 48
+_MOST_LIVE_ROWS = 1024
+SHORTEST_STILL_SECONDS = 1.0
 _BLURRED, _LONGEST_BLUR_SECONDS = 0.55, 1.0
 # Half a body's height sideways, or a change of size, which no mannequin's box shows.
 _MOVED_HEIGHTS = 0.4
@@ -56,62 +61,67 @@ class Scene:
 
 
 class TrackBuffer:
+    """Gathers one sighting.
+
+    Attributes:
+        doubt: the lead and the time of the weakest link since the last clean crop, if any was unclear.
+        confused_with: the tracks that it has overlapped since then.
+    """
+
     def __init__(self, sighting_id: str, scene: Scene, time: float, keep_trail: bool) -> None:
         self.id, self._scene, self._keep_trail = sighting_id, scene, keep_trail
         self.start = self.end = time
         self.crops: list[Crop] = []
         self.walk = WalkCollector()
         self.alongside: set[str] = set()
-        self.moved = False
         self.tallest = 0.0
         self.revision = 0
-        # The last moment at which this track could have jumped to someone else, until a crop settles it.
-        self.confused_at: float | None = None
+        self.doubt: tuple[float, float] | None = None
         self.confused_with: set[TrackBuffer] = set()
-        self._trail = array("d")
-        self._recent: deque[tuple[float, ...]] = deque()
+        # A time, a frame and a box for each detection.
+        self._rows = array("d")
+        self._detections = self._sure_detections = 0
         self._origin: np.ndarray | None = None
-        self._first_box: Box | None = None
+        self._moved_at = np.inf
         self._sharpness, self._blurred_since = 0.0, np.inf
         self._far_boxes = 0
         self._at_side_first: bool | None = None
         self._shot_at, self._shots_taken = time, 0
-        self._reported: tuple[int, int] | None = None
+        self._reported: tuple[int, int, bool] | None = None
+        self._reported_at = time
 
     @property
     def appearance(self) -> np.ndarray:
-        return unit(
-            sum(
-                (crop.shot.quality * crop.vector for crop in self.crops[1:]),
-                self.crops[0].shot.quality * self.crops[0].vector,
-            )
-        )
+        return unit(np.sum([crop.shot.quality * crop.vector for crop in self.crops], axis=0))
 
-    def observe(self, time: float, frame: int, box: np.ndarray, quality: float, at_side: bool) -> None:
+    @property
+    def moved(self) -> bool:
+        return self._moved_at <= self.end
+
+    def observe(self, time: float, frame: int, box: np.ndarray, quality: float, at_side: bool, sure: bool) -> None:
         """`box` is in the uncropped frame. `at_side` says that the picture's left or right edge cuts it."""
-        self.end, self.tallest = time, max(self.tallest, float(box[3] - box[1]))
-        self._last_box: Box = tuple(box.tolist())
-        self._first_box = self._first_box or self._last_box
-        if self.confused_at == time:
-            self._confused_box = self._last_box
-        if self._keep_trail:
-            self._trail.extend((time, frame, *box.tolist()))
-        self._recent.append((time, *self._last_box))
-        self._steady_shots(before=time - REACH_SECONDS)
-        while len(self._recent) > 1 and self._recent[1][0] < time - 2 * REACH_SECONDS:
-            self._recent.popleft()
+        self.tallest = max(self.tallest, float(box[3] - box[1]))
+        self._detections, self._sure_detections = self._detections + 1, self._sure_detections + sure
+        self._add_row(time, frame, box.tolist())
         if self._at_side_first is None:
             self._at_side_first, self._origin = at_side, box if at_side else None
-        if not self.moved and quality >= _USABLE:
+        if not self.moved and (sure or quality >= USABLE):
             self._note_movement(box)
 
-    def _steady_shots(self, before: float) -> None:
-        for crop in self.crops:
-            if not crop.steady and crop.shot.time <= before:
-                recent = np.array(self._recent)
-                box = steadied(recent[:, 0], recent[:, 1:], np.array([crop.shot.time]))[0]
-                crop.shot = replace(crop.shot, box=tuple(box.tolist()))
-                crop.steady = crop.shot.time <= self.end - REACH_SECONDS
+    def stay(self, time: float, frame: int) -> None:
+        """Nothing has moved where it stands, so it is still there."""
+        if time > self.end:
+            self._add_row(time, frame, self._rows[-4:].tolist())
+
+    def _add_row(self, time: float, frame: int, box: list[float]) -> None:
+        self.end = time
+        self._rows.extend((time, frame, *box))
+        if not self._keep_trail and len(self._rows) > 6 * _MOST_LIVE_ROWS:
+            old, new = np.array_split(self._table(), 2)
+            self._rows = array("d", np.concatenate([old[::2], new]).ravel())
+
+    def _table(self) -> np.ndarray:
+        return np.array(self._rows).reshape(-1, 6)
 
     def _note_movement(self, box: np.ndarray) -> None:
         if self._origin is None:
@@ -122,16 +132,18 @@ class TrackBuffer:
         entered = self._at_side_first and np.abs(box - self._origin)[::2].max() > _ENTERED_HEIGHTS * height
         far = shift > _MOVED_HEIGHTS or (resized and shift > 0.15) or entered
         self._far_boxes = self._far_boxes + 1 if far else 0
-        self.moved = self._far_boxes >= 2
+        if self._far_boxes >= 2:
+            self._moved_at = self.end
 
     def wants_shot(self, time: float, quality: float, standing: bool) -> bool:
         waited = time - self._shot_at
         if quality < CLEAN:
             # Poor crops are better than none for someone who is never seen whole or alone.
-            lacking = sum(crop.shot.quality for crop in self.crops) < 1.5
-            return lacking and quality >= _USABLE and waited >= _POOR_SHOT_SECONDS
-        if not self.crops or self.confused_at is not None:
-            return True
+            lacking = sum(crop.shot.quality for crop in self.crops) < _POOR_WEIGHT
+            usable = quality >= USABLE or (quality > 0 and not self.crops)
+            return lacking and usable and waited >= _POOR_SHOT_SECONDS
+        if not self.crops or self.doubt:
+            return waited >= _SHOT_GAPS[0] or not self.crops
         gap = _SHOT_GAPS[min(self._shots_taken, len(_SHOT_GAPS)) - 1]
         return waited >= (10 * gap if standing and self._shots_taken >= 3 else gap)
 
@@ -153,28 +165,28 @@ class TrackBuffer:
             del self.crops[int(np.argmax(likeness - [each.shot.quality for each in self.crops]))]
 
     def split(self, sighting_id: str, time: float) -> "TrackBuffer":
-        """Ends this track at `time`, and gives what came after as a new one."""
-        rest = TrackBuffer(sighting_id, self._scene, time, self._keep_trail)
-        rest.end, rest.moved, rest.tallest = self.end, self.moved, self.tallest
-        rest._first_box, rest._last_box, self._last_box = (
-            self._confused_box,
-            self._last_box,
-            self._confused_box,
-        )
-        rest._recent = deque(self._recent)
-        cut = 6 * int(np.searchsorted(self._trail[::6], time))
-        self._trail, rest._trail, self.end = self._trail[:cut], self._trail[cut:], time
+        """Ends this track just before `time`, which is after its start, and gives the rest as a new one."""
+        rest, rows = TrackBuffer(sighting_id, self._scene, time, self._keep_trail), self._table()
+        cut = int(np.searchsorted(rows[:, 0], time))
+        for row in rows[cut:]:
+            rest.observe(row[0], row[1], row[2:], quality=USABLE, at_side=False, sure=True)
+        self._rows, self.end = self._rows[: 6 * cut], float(rows[cut - 1, 0])
+        earlier = [crop for crop in self.crops if crop.shot.time < time]
+        self.crops = earlier or self.crops
         return rest
 
-    def revise(self, final: bool) -> Sighting | None:
+    def revise(self, final: bool, standing: bool = False) -> Sighting | None:
         """The next revision, if the track has shown enough, and something new since the last."""
         if final:
             self.walk.end_run()
-        state = self._shots_taken, id(self.walk.gait)
-        if not self.crops or not self.moved or (state == self._reported and not final):
+        state = self._shots_taken, id(self.walk.gait), self.moved
+        stale = self.end - self._reported_at >= _REVISION_SECONDS * (10 if standing else 1)
+        due = final or stale or state != self._reported
+        if not (due and self.crops and (self.revision or self.moved or self._stands_like_a_person())):
             return None
-        self._reported, self.revision = state, self.revision + 1
-        self._steady_shots(before=self.end)
+        self._reported, self._reported_at, self.revision = state, self.end, self.revision + 1
+        rows = self._table()
+        self._steady_shots(rows)
         return Sighting(
             self.id,
             self.revision,
@@ -189,10 +201,32 @@ class TrackBuffer:
             self.walk.gait,
             frozenset(self.alongside),
             self._scene.frame_size,
-            (self._first_box or self._last_box, self._last_box),
+            self._path(rows),
+            not self.moved,
         )
 
+    def _stands_like_a_person(self) -> bool:
+        """A post or a bush is detected too, but seldom with a high score."""
+        lasting = self.end - self.start >= SHORTEST_STILL_SECONDS
+        return lasting and self._sure_detections > max(2, self._detections / 2)
+
+    def _steady_shots(self, rows: np.ndarray) -> None:
+        if loose := [crop for crop in self.crops if not crop.steady]:
+            boxes = steadied(rows[:, 0], rows[:, 2:], np.array([crop.shot.time for crop in loose]))
+            for crop, box in zip(loose, boxes.tolist(), strict=True):
+                crop.shot = replace(crop.shot, box=tuple(box))
+                crop.steady = crop.shot.time <= self.end - REACH_SECONDS
+
+    def _path(self, rows: np.ndarray) -> np.ndarray:
+        middle = max(self.start, self.end - _PATH_POINTS * _PATH_SECONDS)
+        early, late = (
+            np.linspace(first, last, 1 + min(_PATH_POINTS, math.ceil((last - first) / _PATH_SECONDS)))
+            for first, last in ((self.start, middle), (middle, self.end))
+        )
+        times = np.concatenate([early[:-1], late])
+        return np.column_stack([times, steadied(rows[:, 0], rows[:, 2:], times)])
+
     def trail(self) -> Trail:
-        rows = np.array(self._trail).reshape(-1, 6)
-        boxes = steadied(rows[:, 0], rows[:, 2:], rows[:, 0]) if len(rows) else NO_BOXES
+        rows = self._table()
+        boxes = steadied(rows[:, 0], rows[:, 2:], rows[:, 0])
         return Trail(self.id, rows[:, 1].astype(np.int32), boxes.astype(np.float32))

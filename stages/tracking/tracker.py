@@ -1,21 +1,22 @@
-"""A tracker of the ByteTrack family. Ages and speeds are in seconds, and distances in body heights."""
+"""Follows people from frame to frame. Ages and speeds are in seconds, and distances in body heights."""
 
+import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from stages.boxes import NO_BOXES, centres, covered, from_centres, iou, sizes, window
+from stages.boxes import NO_BOXES, centres, covered, from_centres, sizes
 from stages.detection.detections import Detections
+from stages.tracking import links
+from stages.vectors import unit
 
 _POSITION_VARIANCE = 0.045**2
-_ACCELERATION_VARIANCE = 0.5**2
+_ACCELERATION_VARIANCE = 0.3**2
 _FIRST_SPEED_VARIANCE = 0.8**2
-_LOG_HEIGHT_SPREAD = 0.16
-_COLOUR_SPREAD = 22.0
-_GATE = 14.0
-_DOUBTFUL_IOU = 0.3
+# Someone who is hidden may have stopped, so their speed fades over this time.
+_COASTING_SECONDS = 2.0
 # Doubtful detections bridge an occlusion. For longer, they are a post or a bush that the track has jumped to.
 _DOUBTFUL_SECONDS = 5.0
 _CONFIRMING_HITS = 2
@@ -23,14 +24,22 @@ LOST_SECONDS = 1.5
 # Someone who stood still is more likely hidden than gone.
 _LOST_STANDING_SECONDS = 6.0
 _STANDING_SPEED = 0.12
+_CROWDED_SHARE = 0.25
+# In log odds. Appearance is asked about a link that leads its rival, or no link, by less than this.
+CLEAR_LEAD, _HOPELESS = 2.0, -1.5
+_LOOK_MEMORY = 0.7
+
+# The appearance vectors of the detections with these indices.
+Describe = Callable[[Sequence[int]], np.ndarray]
 
 
 class Track:
-    """A constant-velocity Kalman filter on the centre, with a smoothed size and a rough colour."""
+    """A constant-velocity Kalman filter on the centre, with a smoothed size and a running appearance."""
 
-    def __init__(self, number: int, box: np.ndarray, colour: np.ndarray, time: float) -> None:
-        self.number, self.hits, self.colour = number, 1, colour
+    def __init__(self, number: int, box: np.ndarray, time: float) -> None:
+        self.number, self.hits, self.standing = number, 1, False
         self.centre, self.size, self.velocity = centres(box), sizes(box), np.zeros(2, np.float32)
+        self.look: np.ndarray | None = None
         self.detected_at = self.sure_at = time
         # When the detector first failed to find it, if it has not been found since.
         self.missed_since: float | None = None
@@ -43,15 +52,11 @@ class Track:
 
     @property
     def speed(self) -> float:
-        return float(np.hypot(*self.velocity) / self.size[1])
+        return math.hypot(*self.velocity.tolist()) / float(self.size[1])
 
     @property
-    def standing(self) -> bool:
-        return self.hits > 5 and self.speed < _STANDING_SPEED
-
-    @property
-    def uncertainty(self) -> float:
-        return self._variance[0] + _POSITION_VARIANCE
+    def deviation(self) -> float:
+        return math.sqrt(self._variance[0] + _POSITION_VARIANCE)
 
     def advance(self, time: float) -> None:
         step, self._time = time - self._time, time
@@ -59,40 +64,70 @@ class Track:
             return
         place, both, speed = self._variance
         self.centre = self.centre + step * self.velocity
+        if self.missed_since is not None:
+            self.velocity = self.velocity * math.exp(-step / _COASTING_SECONDS)
         self._variance = (
             place + 2 * step * both + step**2 * speed + _ACCELERATION_VARIANCE * step**3 / 3,
             both + step * speed + _ACCELERATION_VARIANCE * step**2 / 2,
             speed + _ACCELERATION_VARIANCE * step,
         )
 
-    def correct(self, box: np.ndarray, colour: np.ndarray, crowded: bool) -> None:
-        """A box in a crowd may cover two people or half of one, so it counts for less."""
+    def correct(self, box: np.ndarray, crowded: bool) -> np.ndarray:
+        """Takes a detection, and gives the box of the whole person.
+
+        A box in a crowd may hold only a head or a shoulder. It counts for less, and is filled out to the
+        track's size: downwards, and sideways as near to the prediction as it can be.
+        """
+        centre, size = centres(box), sizes(box)
+        if crowded:
+            across, down = np.maximum(self.size - size, 0) / 2
+            centre = centre + np.array([min(max(self.centre[0] - centre[0], -across), across), down])
+            box = from_centres(np.concatenate([centre, np.maximum(size, self.size)]))
         place, both, speed = self._variance
-        total = place + _POSITION_VARIANCE * (4 if crowded else 1)
-        error = centres(box) - self.centre
+        total, error = place + _POSITION_VARIANCE * (4 if crowded else 1), centre - self.centre
         self.centre, self.velocity = self.centre + place / total * error, self.velocity + both / total * error
         self._variance = place * (1 - place / total), both * (1 - place / total), speed - both**2 / total
-        self.size = self.size + (0.15 if crowded else 0.4) * (sizes(box) - self.size)
-        if not crowded:
-            self.colour = self.colour + 0.3 * (colour - self.colour)
+        kept = (0.85 if crowded else 0.6) ** min(max(1, (self._time - self.detected_at) / 0.15), 2)
+        self.size = size + kept * (self.size - size)
         self.hits, self.detected_at, self.missed_since = self.hits + 1, self._time, None
+        self.standing = self.hits > 5 and self.speed < _STANDING_SPEED
+        return box
+
+    def remember(self, vector: np.ndarray, quality: float) -> None:
+        self.look = quality * vector + (0 if self.look is None else _LOOK_MEMORY * self.look)
+
+
+@dataclass(frozen=True)
+class Link:
+    """A track and the index of its detection.
+
+    Attributes:
+        box: the whole person, of whom the detection may show a part.
+        lead: the log odds of this link over its best rival, or over no link.
+    """
+
+    track: Track
+    detection: int
+    box: np.ndarray
+    lead: float = math.inf
 
 
 @dataclass(frozen=True)
 class Update:
-    """`matched` pairs tracks with the indices of their detections."""
-
-    matched: list[tuple[Track, int]]
+    links: list[Link]
     ended: list[Track]
 
 
 class Tracker:
-    """Call `predict` for a frame, and then `update` if the detector ran on it."""
+    """Call `predict` for a frame, and then `update` if the detector ran on it.
 
-    def __init__(self, sure: float) -> None:
+    `sure` is the score from which a detection starts a track, and `threshold` the appearance model's.
+    """
+
+    def __init__(self, sure: float, threshold: float) -> None:
         self.tracks: list[Track] = []
-        self._sure, self._started, self._time = sure, 0, 0.0
-        self._expected = NO_BOXES
+        self._sure, self._threshold, self._started, self._time = sure, threshold, 0, 0.0
+        self._expected, self._weights = NO_BOXES, np.array(list(links.WEIGHTS.values()), np.float32)
 
     def predict(self, time: float) -> np.ndarray:
         """Where each of `tracks` should be."""
@@ -103,33 +138,52 @@ class Tracker:
         self._expected = from_centres(np.array(states, np.float32).reshape(-1, 4))
         return self._expected
 
-    def update(self, detections: Detections, seen: np.ndarray, image: np.ndarray) -> Update:
+    def update(
+        self, detections: Detections, seen: np.ndarray, shape: tuple[int, ...], describe: Describe
+    ) -> Update:
         """`seen` marks the tracks whose places were looked at. The others are not missed."""
         boxes, sure = detections.boxes, detections.scores >= self._sure
-        colours = np.array([_colour(image, box) for box in boxes], np.float32).reshape(-1, 9)
-        pairs = self._associate(boxes, sure, colours)
-        crowded = (covered(boxes, self._expected) > 0.25).sum(axis=1) > 1
-        matched = [(self.tracks[row], column) for row, column in pairs.items()]
-        for track, column in matched:
-            track.correct(boxes[column], colours[column], bool(crowded[column]))
+        found, odds = [], self._log_odds(detections, describe)
+        pairs, overlapped = _assign(odds), covered(boxes, self._expected) > _CROWDED_SHARE
+        for (row, column), lead in zip(pairs.items(), _leads(odds, pairs), strict=True):
+            track = self.tracks[row]
+            crowded = bool(overlapped[column].sum() > overlapped[column, row])
+            found.append(Link(track, column, track.correct(boxes[column], crowded), lead))
             if sure[column]:
                 track.sure_at = self._time
 
-        ended = [
-            t
-            for row, t in enumerate(self.tracks)
-            if row not in pairs and seen[row] and self._lost(t, image.shape)
-        ]
+        ended = [t for row, t in enumerate(self.tracks) if row not in pairs and seen[row] and self._lost(t, shape)]
         self.tracks = [track for track in self.tracks if track not in ended]
         taken = list(pairs.values())
         for column in np.flatnonzero(sure).tolist():
             # A box inside a tracked one is usually a second detection of the same person.
-            if column not in taken and covered(boxes[[column]], boxes[taken]).max(initial=0) < 0.75:
+            if column not in taken and covered(boxes[[column]], boxes[taken]).max(initial=0) < 0.8:
                 self._started += 1
-                self.tracks.append(Track(self._started, boxes[column], colours[column], self._time))
-                matched.append((self.tracks[-1], column))
+                self.tracks.append(Track(self._started, boxes[column], self._time))
+                found.append(Link(self.tracks[-1], column, boxes[column]))
                 taken.append(column)
-        return Update(matched, ended)
+        return Update(found, ended)
+
+    def terms(self, detections: Detections) -> np.ndarray:
+        states = np.array([(t.deviation, t.hits < 3, t.missed_since is not None) for t in self.tracks])
+        return links.motion_terms(self._expected, states, detections.boxes, detections.scores)
+
+    def likeness(self, vectors: np.ndarray) -> np.ndarray:
+        """Tracks × vectors: 0 at the model's threshold, 1 if identical, and NaN if a track has no look yet."""
+        unknown = np.full(vectors.shape[1], np.nan)
+        looks = unit(np.array([unknown if track.look is None else track.look for track in self.tracks]))
+        return (looks @ vectors.T - self._threshold) / (1 - self._threshold)
+
+    def _log_odds(self, detections: Detections, describe: Describe) -> np.ndarray:
+        if not self.tracks or not len(detections):
+            return np.zeros((len(self.tracks), len(detections)))
+        both, sure = self.terms(detections) @ self._weights, detections.scores >= self._sure
+        both[np.ix_([track.sure_at < self._time - _DOUBTFUL_SECONDS for track in self.tracks], ~sure)] = -np.inf
+        odds = both[..., 0]
+        if unclear := np.flatnonzero(_unclear(odds, sure)).tolist():
+            informed = both[:, unclear, 1] + self._weights[-1, 1] * self.likeness(describe(unclear))
+            odds[:, unclear] = np.where(np.isnan(informed), odds[:, unclear], informed)
+        return odds
 
     def _lost(self, track: Track, shape: tuple[int, ...]) -> bool:
         if track.missed_since is None:
@@ -140,46 +194,26 @@ class Tracker:
             return True
         return self._time - track.missed_since > (_LOST_STANDING_SECONDS if track.standing else LOST_SECONDS)
 
-    def _associate(self, boxes: np.ndarray, sure: np.ndarray, colours: np.ndarray) -> dict[int, int]:
-        """Sure detections are assigned first, and doubtful ones only to what is left."""
-        if not self.tracks or not len(boxes):
-            return {}
-        expected, heights = self._expected, sizes(self._expected)[:, 1:]
-        uncertainty = np.array([[track.uncertainty] for track in self.tracks])
-        distance = (((centres(boxes) - centres(expected)[:, None]) / heights[..., None]) ** 2).sum(axis=2)
-        height_change = (np.log(sizes(boxes)[:, 1] / heights) / _LOG_HEIGHT_SPREAD) ** 2
-        colour_change = ((colours - np.array([track.colour for track in self.tracks])[:, None]) ** 2).mean(
-            axis=2
-        )
-        # Occlusion can change height and colour wholly, so neither may rule a pair out alone.
-        surprise = (
-            distance / uncertainty
-            + np.minimum(height_change, 7)
-            + np.minimum(colour_change / _COLOUR_SPREAD**2, 6)
-        )
-        overlap = iou(expected, boxes)
-        possible = (surprise < _GATE) | (overlap > 0.45)
-        # A vague prediction fits everything a little, and must not outbid a sharp one.
-        cost = surprise + 2 * np.log(uncertainty / _POSITION_VARIANCE)
-        pairs = _assign(cost, possible & sure)
-        possible[list(pairs)] = False
-        possible[[track.sure_at < self._time - _DOUBTFUL_SECONDS for track in self.tracks]] = False
-        return pairs | _assign(cost, possible & ~sure & (overlap > _DOUBTFUL_IOU))
+
+def _assign(odds: np.ndarray) -> dict[int, int]:
+    """The likeliest set of links, from rows to columns."""
+    rows, columns = linear_sum_assignment(np.maximum(odds, 0), maximize=True)
+    return {row: column for row, column in zip(rows.tolist(), columns.tolist(), strict=True) if odds[row, column] > 0}
 
 
-def _assign(cost: np.ndarray, allowed: np.ndarray) -> dict[int, int]:
-    rows, columns = linear_sum_assignment(np.where(allowed, np.minimum(cost, 24), 25))
-    return {
-        row: column
-        for row, column in zip(rows.tolist(), columns.tolist(), strict=True)
-        if allowed[row, column]
-    }
+def _leads(odds: np.ndarray, pairs: dict[int, int]) -> list[float]:
+    rows, columns, rivals = list(pairs), list(pairs.values()), odds.copy()
+    rivals[rows, columns] = 0
+    best = np.maximum(rivals.max(axis=1, initial=0)[rows], rivals.max(axis=0, initial=0)[columns])
+    return (odds[rows, columns] - best).tolist()
 
 
-def _colour(image: np.ndarray, box: np.ndarray) -> np.ndarray:
-    """The mean colour of the chest, hips and legs."""
-    width, height = sizes(box).tolist()
-    body = image[
-        window(box + np.array([0.28 * width, 0.16 * height, -0.28 * width, -0.12 * height]), image.shape)
-    ]
-    return cv2.resize(cv2.resize(body, (6, 18)), (1, 3), interpolation=cv2.INTER_AREA).ravel()
+def _unclear(odds: np.ndarray, sure: np.ndarray) -> np.ndarray:
+    """The detections that motion alone cannot place."""
+    pairs, chosen = _assign(odds), np.zeros(odds.shape, bool)
+    chosen[list(pairs), list(pairs.values())] = True
+    held = np.where(chosen, odds, 0)
+    to_beat = np.maximum(held.max(axis=1, keepdims=True), held.max(axis=0)) - CLEAR_LEAD
+    rivals = ~chosen & (odds > np.maximum(to_beat, _HOPELESS))
+    weak = sure & (np.abs(odds.max(axis=0)) < -_HOPELESS)
+    return weak | (rivals | (chosen & rivals.any(axis=1, keepdims=True))).any(axis=0)

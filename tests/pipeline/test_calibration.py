@@ -12,12 +12,11 @@ from pipeline.desk.desk import Desk
 from pipeline.gallery import tables
 from pipeline.gallery.store import rows
 from stages.calibration import Calibration
-from stages.calibration.checking import TooLittle, calibrate
+from stages.calibration.checking import Checked, PairScores, TooLittle, calibrate
 from stages.calibration.examples import Examples
 from stages.calibration.fitting import fit
 from stages.errors import InputError
 from stages.gait import Gait
-from stages.matching.matcher import crowd_allowance
 from stages.ranking import rank_gallery
 from stages.vectors import unit
 from tests.support.runs import opened, replay
@@ -84,7 +83,7 @@ def test_a_fitted_metric_ranks_new_people_better_and_holds_nobodys_vector(exampl
 def test_the_threshold_follows_the_rate_and_theta_and_travel_are_learned(examples):
     loose, strict = (calibrate(examples, "model", rate, ["xqda"]).calibration for rate in (0.1, 0.01))
     assert (
-        loose.deviations + crowd_allowance(30) == pytest.approx(1.3, abs=0.3)
+        loose.match_deviations == pytest.approx(1.3, abs=0.3)
         and strict.deviations > loose.deviations + 0.5
     )
     least, most = strict.travel["west", "east"]
@@ -100,11 +99,11 @@ def test_applying_and_removing_change_no_sighting(tmp_path, gallery_address):
         assert (tmp_path / "plot.png").is_file()
         with desk.current() as gallery:
             assert (
-                gallery.matcher.scorer.calibration.as_bytes() == (tmp_path / "site.calibration").read_bytes()
+                gallery.matcher.site.calibration.as_bytes() == (tmp_path / "site.calibration").read_bytes()
             )
         assert reid(*options, "--remove").exit_code == 0
         with desk.current() as gallery:
-            assert gallery.matcher.scorer.calibration is None
+            assert gallery.matcher.site.calibration is None
         assert [list(rows(desk.store, table)) for table in tables.OF_SIGHTINGS] == before
 
 
@@ -112,7 +111,7 @@ def test_applying_and_removing_change_no_sighting(tmp_path, gallery_address):
 def test_it_declines(tmp_path, people, pose, reason):
     result = reid("--gallery", fill(tmp_path / "g", people, pose=pose), "--plot", tmp_path / "plot.png")
     with closing(Desk(tmp_path / "g")) as desk, desk.current() as gallery:
-        assert reason in str(result.exception) and gallery.matcher.scorer.calibration is None
+        assert reason in str(result.exception) and gallery.matcher.site.calibration is None
 
 
 @pytest.mark.parametrize(("value", "reason"), [(0.125, "constant"), (np.nan, "NaN")])
@@ -135,3 +134,13 @@ def test_a_file_for_another_model_is_refused(tmp_path, cameras, examples):
     (tmp_path / "site.calibration").write_bytes(fit(examples, "other", "xqda").as_bytes())
     with pytest.raises(InputError, match="another appearance model"):
         replay(tmp_path, cameras, settings={"appearance": {"calibration": "site.calibration"}})
+
+
+def test_a_fit_that_matches_fewer_people_is_not_better_whatever_its_separation():
+    strangers, none = np.random.default_rng(0).standard_normal(1000), np.empty(0)
+    before, wider, narrower = (
+        PairScores(strangers, np.array(tracks, float), none, none)
+        for tracks in ([3] * 10, [2] + [9] * 9, [4] * 10)
+    )
+    assert wider.separation > narrower.separation > before.separation
+    assert [Checked(None, before, after, 0.01).better for after in (wider, narrower)] == [False, True]

@@ -18,28 +18,16 @@ from pipeline.desk.searching import Query, run_search
 from pipeline.gallery.audit import read_audit
 from pipeline.gallery.reading import logged_events
 from pipeline.gallery.removal import expire
-from pipeline.gallery.requests import request, serve_requests
+from pipeline.gallery.requests import serve_requests
 from stages.errors import InputError
 from stages.files import encode_jpeg
 from stages.gait import Gait
 from stages.probes import SeveralPeople
 from tests.support.painted import BLUE, RED, Walker, film, photo
-from tests.support.runs import ROOT, command, events, opened, replay
+from tests.support.runs import ROOT, command, edit, events, opened, people, replay
 from tests.support.sightings import person_vector, sighting
 
 RED_WALKER = Walker(RED, BLUE, x=100)
-
-
-def people(gallery):
-    return {
-        each: [entry.id for entry in gallery.sightings_of(each)] for each in gallery.matcher.roster.identities
-    }
-
-
-def edit(gallery, action, **arguments):
-    answer = request(gallery, "test", action, **arguments)
-    gallery.store.try_lease()
-    return answer
 
 
 def red_identity(desk):
@@ -101,8 +89,9 @@ def test_the_user_picks_among_several_people_however_large_one_is(desk, tmp_path
 def test_search_covers_undecided_tracks(tmp_path):
     with opened(tmp_path / "g") as gallery, closing(Desk(tmp_path / "g")) as desk:
         gallery.add(sighting("known", 1, "west", 0))
-        gallery.add(sighting("glimpse", 1, "east", 10, shots=1, final=False, noise=0.2))
-        assert found(desk, sighting="known") == {None: {"east"}}
+        gallery.add(sighting("glimpse", 2, "east", 10, shots=1, final=False, noise=0.2))
+        results = run_search(desk, "test", Query(sighting="known"))["results"]
+        assert [(each["identity"], each["confident"]) for each in results] == [(None, False)]
 
 
 def test_a_rejection_splits_for_good_and_takes_later_sightings_along(gallery_address):
@@ -157,7 +146,7 @@ def test_an_edit_goes_through_the_running_writer(gallery_address):
 
 
 def test_an_enrolled_person_raises_watchlist_events_until_they_expire(desk, tmp_path, cameras, monkeypatch):
-    identity = desk.enrol("test", [("a.jpg", photo(RED_WALKER))], "Red", "a test", "2h")
+    identity = desk.enrol("test", [("a.jpg", photo(RED_WALKER))], "Red", "a test", "2h")["identity"]
     replay(tmp_path, {"door": cameras["west"]}, "later", tmp_path / "out")
     (event,) = events(tmp_path / "later", "watchlist")
     assert (event["identity"], event["name"], event["to"]["camera"]) == (identity, "Red", "door")

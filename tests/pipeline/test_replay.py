@@ -109,13 +109,19 @@ def test_a_camera_name_cannot_leave_the_folder(tmp_path, cameras):
         ([], "No people were found"),
         ([Walker(RED, BLUE, height=22, speed=20)], "too small"),
         ([Walker(RED, BLUE, x=100, enters=1, leaves=1.3)], "too brief"),
-        ([Walker(RED, BLUE, x=100, speed=0)], "never moved"),
     ],
 )
 def test_a_run_that_finds_nothing_says_why(tmp_path, capsys, walkers, reason):
     assert replay(tmp_path, {"a": str(film(tmp_path / "a.mp4", walkers, 4))})
     assert reason in capsys.readouterr().out
     assert (tmp_path / "out/mot/a.txt").read_text() == ""
+
+
+def test_someone_who_never_moves_is_in_the_tracks_but_in_no_alert(tmp_path):
+    source = str(film(tmp_path / "a.mp4", [Walker(RED, BLUE, x=100, speed=0)], 4))
+    assert replay(tmp_path, {"a": source, "b": source})
+    assert np.loadtxt(tmp_path / "out/mot/a.txt", delimiter=",")[:, 0].tolist() == list(range(1, 41))
+    assert events(tmp_path / "out", "handoff") == []
 
 
 def test_the_mosaic_gives_a_person_one_colour_on_both_cameras(tmp_path, cameras):

@@ -2,13 +2,15 @@ import cv2
 import numpy as np
 import pytest
 
+from stages.appearance.crops import person_crop
 from stages.boxes import intersections, iou
 from stages.camera import CameraOptions, CameraStages
 from stages.detection.detections import Detections, Mask
-from stages.detection.packing import detect, pack
+from stages.detection.packing import cover, detect, pack
 from stages.reading.frame import Frame
 from stages.silhouettes import Background
 from stages.tracking.buffer import MOST_SHOTS
+from stages.tracking.quality import holds_two
 from stages.tracking.tracker import Tracker
 from tests.support.painted import BLUE, GREEN, RED, SHAPE, YELLOW, PaintDetector, PaintEmbedder, Walker, scene
 
@@ -66,10 +68,49 @@ def test_someone_who_stops_for_minutes_stays_one_bounded_sighting():
     assert sighting.end > 181 and len(sighting.shots) <= MOST_SHOTS
 
 
-def test_someone_who_only_steps_in_at_the_side_is_seen_but_a_figure_that_stands_there_is_not():
+def test_someone_who_only_steps_in_at_the_side_has_moved_but_a_figure_that_stands_there_is_still():
     visitor = [Walker(RED, BLUE, 1, 2.4, x=-4, speed=18), Walker(RED, BLUE, 2.4, 3.8, x=21, speed=-18)]
     assert len(watch(visitor, 5)[0]) == 1
-    assert watch([Walker(RED, BLUE, x=6, speed=0), Walker(GREEN, GREEN, enters=1, x=99)], 5)[0][0].start >= 1
+    sightings, _ = watch([Walker(RED, BLUE, x=6, speed=0), Walker(GREEN, GREEN, enters=1, x=99)], 5)
+    assert [each.start >= 1 for each in sightings if not each.still] == [True]
+
+
+def test_someone_who_stands_for_the_whole_clip_is_tracked_throughout():
+    (sighting,), _ = watch([Walker(RED, BLUE, x=100, speed=0)], 20)
+    assert sighting.still and sighting.start == 0 and sighting.end > 19.5
+
+
+def test_small_people_are_found_in_a_very_large_frame():
+    stages = CameraStages(CameraOptions("camera", "id"), PaintDetector(), PaintEmbedder())
+    walkers = Walker(RED, BLUE, x=900, feet=700, height=50), Walker(GREEN, GREEN, x=3000, speed=0, height=50)
+    for index in range(20):
+        stages.process(Frame.from_array(index + 1, index / 10, scene(walkers, index / 10, (2160, 3840))))
+    assert sorted((each.still, each.start < 0.3) for each in stages.finish().sightings) == [(0, 1), (1, 1)]
+
+
+def test_a_box_around_two_people_is_told_from_a_box_around_one():
+    pair, left, right, head = [0, 0, 60, 80], [0, 0, 28, 80], [32, 4, 60, 80], [5, 0, 20, 20]
+    boxes = np.array([pair, left, right, head], np.float32)
+    assert holds_two(boxes, boxes).tolist() == [True, False, False, False]
+    assert not holds_two(boxes[:1], boxes[[0, 1, 3]]).any()
+
+
+@pytest.mark.parametrize(("top", "bottom", "height"), [(20, 124, 104), (150, 200, 100), (60, 112, 104)])
+def test_someone_seen_from_the_waist_up_keeps_a_whole_persons_proportions(top, bottom, height):
+    picture = np.random.default_rng(0).integers(0, 256, (*SHAPE, 3), np.uint8)
+    crop = person_crop(picture, np.array([50, top, 90, bottom], np.float32))
+    assert crop.shape == (height, 40, 3) and (crop[: bottom - top] == picture[top:bottom, 50:90]).all()
+
+
+def test_appearance_decides_a_link_that_motion_leaves_open():
+    tracker, looks = Tracker(0.5, 0.3), np.eye(2, dtype=np.float32)
+    for step, (lefts, people) in enumerate([([100, 112], [0, 1])] * 4 + [([105, 107], [1, 0])]):
+        boxes = np.array([[left, 50, left + 30, 130] for left in lefts], np.float32)
+        seen = np.ones(len(tracker.predict(step / 3)), bool)
+        update = tracker.update(Detections(boxes, np.full(2, 0.9)), seen, SHAPE, looks[people].__getitem__)
+        for link in update.links:
+            link.track.remember(looks[people[link.detection]], 1)
+    assert [(link.track.number, link.detection) for link in update.links] == [(1, 1), (2, 0)]
 
 
 @pytest.mark.parametrize("seed", range(6))
@@ -88,13 +129,17 @@ def test_smeared_frames_are_never_enrolled():
     assert watch([Walker(RED, BLUE)], 3, smeared=True)[0] == []
 
 
+def alike(indices):
+    return np.ones((len(indices), 1))
+
+
 def test_a_doubtful_detection_continues_a_track_but_starts_none():
-    tracker, image = Tracker(sure=0.5), scene([], 0)
+    tracker = Tracker(sure=0.5, threshold=0.3)
     for step in range(8):
         boxes = np.array([[20 + 6 * step, 50, 50 + 6 * step, 130], [250, 50, 280, 130]], np.float32)
         seen = np.ones(len(tracker.predict(step / 10)), bool)
-        update = tracker.update(Detections(boxes, np.array([0.9 if step < 3 else 0.2, 0.2])), seen, image)
-        assert [(track.number, index) for track, index in update.matched] == [(1, 0)]
+        update = tracker.update(Detections(boxes, np.array([0.9 if step < 3 else 0.2, 0.2])), seen, SHAPE, alike)
+        assert [(link.track.number, link.detection) for link in update.links] == [(1, 0)]
 
 
 @pytest.mark.parametrize("seed", range(20))
@@ -102,7 +147,7 @@ def test_packed_regions_are_all_held_and_never_overlap(seed):
     rng = np.random.default_rng(seed)
     corners = rng.uniform(0, 900, (rng.integers(1, 9), 2))
     regions = np.column_stack([corners, corners + rng.uniform(20, 130, corners.shape)]).round()
-    layout = pack(regions, rng.uniform(0.3, 1.3, len(regions)), (1080, 1920))
+    (layout,) = cover(regions, rng.uniform(0.3, 1.3, len(regions)), (1080, 1920))
     assert layout.height % 32 == layout.width % 32 == 0
     assert (layout.places >= 0).all() and (layout.places[:, 2:] <= (layout.width, layout.height)).all()
     assert np.count_nonzero(intersections(layout.places, layout.places)) == len(layout.places)
@@ -117,9 +162,8 @@ def test_packed_detections_return_to_their_places_and_cut_ones_are_set_apart():
     layout = pack(
         np.array([[20, 40, 90, 170], [230, 50, 310, 170], [120, 40, 200, 110]]),
         np.array([1.3, 0.6, 1]),
-        SHAPE,
     )
-    whole, cut = detect(PaintDetector(), image, layout, False)
+    whole, cut = detect(PaintDetector(), image, [layout], False)
     assert (iou(truth[[0, 2]], whole.boxes).max(axis=1) > 0.85).all()
     assert (len(whole), len(cut)) == (2, 1)
 
@@ -182,10 +226,10 @@ def test_blurred_moments_are_not_enrolled():
 
 
 def test_doubtful_detections_alone_do_not_keep_a_track_for_ever():
-    tracker, image, box = Tracker(sure=0.5), scene([], 0), np.array([[50, 50, 80, 130]], np.float32)
+    tracker, box = Tracker(sure=0.5, threshold=0.3), np.array([[50, 50, 80, 130]], np.float32)
     alive = []
     for second in range(20):
         seen = np.ones(len(tracker.predict(second)), bool)
-        tracker.update(Detections(box, np.array([0.9 if second < 3 else 0.2])), seen, image)
+        tracker.update(Detections(box, np.array([0.9 if second < 3 else 0.2])), seen, SHAPE, alike)
         alive.append(len(tracker.tracks))
     assert (alive[6], alive[-1]) == (1, 0)

@@ -1,35 +1,19 @@
 from dataclasses import replace
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 from stages.gait import Gait
 from stages.matching.index import VectorIndex
-from stages.matching.matcher import Matcher
-from stages.matching.routes import Routes
-from stages.matching.scoring import Scorer
+from stages.matching.model import CONFIDENT
 from stages.vectors import unit
-from tests.support.sightings import person_vector, sighting
-
-
-def link(first, second, least=0, most=np.inf, overlap=False):
-    return SimpleNamespace(between=(first, second), min_seconds=least, max_seconds=most, overlap=overlap)
-
-
-def play(*sightings, links=()):
-    """The matcher, and each hand-off as the ids of its two sightings."""
-    matcher, handoffs = Matcher(Scorer(0.3, 0.5), Routes(links)), []
-    for each in sightings:
-        handoffs += [(handoff.source.id, handoff.arrival.id) for handoff in matcher.observe(each).handoffs]
-    return matcher, handoffs
+from tests.support.sightings import link, person_vector, play, sighting, straight_path
 
 
 def test_an_arrival_is_announced_once_and_while_still_in_view():
     revisions = [sighting("b", 1, "east", 10, n / 2, shots=n, revision=n, final=False) for n in range(1, 6)]
-    matcher, handoffs = play(sighting("a", 1, "west", 0), revisions[0])
-    assert matcher.identity_of("b") is None and not handoffs
-    assert sum(len(matcher.observe(revision).handoffs) for revision in revisions[1:]) == 1
+    matcher, handoffs = play(sighting("a", 1, "west", 0), *revisions)
+    assert handoffs == [("a", "b")]
     assert matcher.observe(revisions[2]) is None
 
 
@@ -45,10 +29,10 @@ def test_overlapping_views_give_one_alert_though_a_track_breaks():
     assert handoffs == [("a", "b")]
 
 
-def test_twins_seen_together_are_two_people_and_a_third_sighting_is_not_guessed():
+def test_twins_seen_together_are_two_people_and_a_third_sighting_raises_no_alert():
     twins = sighting("a", 1, "west", 0, noise=0.1), sighting("b", 1, "west", 0, noise=0.1, alongside=["a"])
     matcher, handoffs = play(*twins, sighting("c", 1, "east", 10))
-    assert matcher.people == 3 and not handoffs
+    assert matcher.identity_of("a") != matcher.identity_of("b") and not handoffs
 
 
 def test_of_two_who_arrive_together_the_better_match_wins():
@@ -76,10 +60,14 @@ def crowd():
     return [sighting(f"p{person}", person, "west", 10 * person, gait=walk(person)) for person in range(8)]
 
 
+def compare(matcher, first, second):
+    return matcher.announcer.compare(matcher.entries[first], [matcher.entries[second]])[0]
+
+
 def test_gait_adds_evidence_only_in_a_comparable_view():
     def evidence(gait):
         matcher, _ = play(*crowd(), sighting("b", 1, "east", 99, gait=gait, noise=2))
-        return matcher.scorer.compare(matcher.entries["b"], [matcher.entries["p1"]])
+        return compare(matcher, "b", "p1")
 
     same, other, frontal = evidence(walk(1)), evidence(walk(9)), evidence(walk(1, view=90))
     assert same.score > frontal.score > other.score
@@ -93,28 +81,6 @@ def test_the_same_walk_in_other_clothes_is_a_lead_on_another_day(walker, start, 
     outcome = matcher.observe(sighting("b", 77, "east", start, gait=walk(walker)))
     assert (outcome.lead and outcome.lead.source.id) == ("p1" if led else None)
     assert not outcome.handoffs and matcher.people == 9
-
-
-@pytest.mark.parametrize(("lean", "merged"), [(0.6, (9, 10)), (1.0, None)])
-def test_two_numbers_are_merged_by_a_sighting_that_is_clearly_one_and_like_the_other(lean, merged):
-    front, back = (unit(person_vector(20) + 1.1 * person_vector(side)) for side in (21, 22))
-    matcher, _ = play(*crowd(), sighting("front", front, "west", 100), sighting("back", back, "west", 110))
-    assert matcher.people == 10
-    outcome = matcher.observe(sighting("turning", unit(front + lean * back), "west", 120))
-    assert outcome.merged == merged and (matcher.identity_of("back") == 9) == bool(merged)
-
-
-def doubtful(key, camera, start):
-    """A sighting that is only somewhat like person 7's."""
-    return sighting(key, unit(0.8 * person_vector(7) + person_vector(30)), camera, start, noise=0.1)
-
-
-@pytest.mark.parametrize(("left", "start", "joined"), [(60, 84, True), (290, 84, False), (60, 99, False)])
-def test_a_doubtful_track_joins_one_that_broke_off_just_there(left, start, joined):
-    before = replace(sighting("before", 7, "west", 80), ends=((0, 0, 30, 80), (40, 0, 70, 80)))
-    after = replace(doubtful("after", "west", start), ends=((left, 0, left + 30, 80),) * 2)
-    matcher, _ = play(*crowd(), before, after)
-    assert (matcher.identity_of("after") == matcher.identity_of("before")) == joined
 
 
 def test_a_stranger_in_someones_identity_is_not_shown_as_where_they_came_from():
@@ -131,23 +97,10 @@ def test_a_glimpse_is_shown_only_if_its_camera_has_nothing_better(camera, shown)
     assert play(*crowd(), glimpse, sighting("new", 7, "south", 100))[1][-1] == (shown, "new")
 
 
-def test_time_and_place_move_the_score():
-    def score(start, *links):
-        matcher, _ = play(*crowd(), sighting("b", 7, "east", start), links=links)
-        return matcher._candidates(matcher.entries["b"])[0].deviations
-
-    assert (
-        score(71, link("west", "east", overlap=True))
-        > score(71)
-        == score(99)
-        > score(99, link("west", "east", 0, 9))
-    )
-
-
 @pytest.mark.parametrize("uniform", [0.0, 1.5])
 def test_a_stream_of_people_is_matched_well_even_in_uniforms(uniform):
     """People come in threes. With a uniform, strangers look far more alike than the model's threshold."""
-    rng, matcher = np.random.default_rng(0), Matcher(Scorer(0.3, 0.5))
+    rng, matcher = np.random.default_rng(0), play()[0]
     truth, last_camera, arrivals, right, wrong = {}, {}, 0, 0, 0
     for visit in range(120):
         camera, people = f"camera{rng.integers(4)}", rng.choice(150, 3, replace=False).tolist()
@@ -164,7 +117,7 @@ def test_a_stream_of_people_is_matched_well_even_in_uniforms(uniform):
             ).handoffs:
                 right += truth[handoff.source.id] == truth[handoff.arrival.id]
                 wrong += truth[handoff.source.id] != truth[handoff.arrival.id]
-    assert matcher.scorer.strangers_look_alike == bool(uniform)
+    assert matcher.site.looks.strangers_look_alike == bool(uniform)
     assert right / (right + wrong) >= 0.95 and right / arrivals >= 0.85
 
 
@@ -182,17 +135,6 @@ def test_the_index_agrees_with_plain_search_and_forgets(exact_up_to):
     assert 0 not in index.nearest(vectors[0], 5)
 
 
-@pytest.mark.parametrize(("gap", "timed", "change"), [(-1, True, 1), (2, True, -1), (2, False, 0)])
-def test_hand_offs_show_whether_someone_can_be_on_two_cameras_at_once(gap, timed, change):
-    def bonus(start):
-        journeys = [sighting(f"e{n}", n, "east", 10 * n + 3 + gap, timed=timed) for n in range(6)]
-        matcher, _ = play(*crowd(), *journeys, sighting("b", 7, "east", start, timed=timed))
-        candidate = matcher._candidates(matcher.entries["b"])[0]
-        return round(candidate.deviations - candidate.evidence.deviations, 6)
-
-    assert np.sign(bonus(71)) == change and bonus(99) == 0
-
-
 def test_a_look_alike_leaves_an_identity_once_their_own_is_known():
     alike = unit(person_vector(7) + person_vector(30))
     matcher, handoffs = play(*crowd(), sighting("first", alike, "east", 90, noise=0.1))
@@ -203,9 +145,87 @@ def test_a_look_alike_leaves_an_identity_once_their_own_is_known():
     assert [entry.id for entry in outcome.withdrawn] == ["first"]
 
 
-@pytest.mark.parametrize(("look", "at_once"), [(0, True), (0.8, False)])
-def test_a_doubtful_match_waits_for_more_crops(look, at_once):
-    vector = unit(person_vector(7) + look * person_vector(30))
-    early, later = (sighting("b", vector, "east", 90, shots=n, revision=n, final=False) for n in (2, 4))
-    matcher, handoffs = play(*crowd(), early)
-    assert bool(handoffs) == at_once != bool(matcher.observe(later).handoffs)
+def test_a_match_is_likelier_with_more_crops():
+    vector = unit(person_vector(7) + person_vector(30))
+    odds = [
+        sum(compare(play(*crowd(), sighting("b", vector, "east", 90, shots=n))[0], "b", "p7").log_odds.values())
+        for n in (1, 6)
+    ]
+    assert odds[0] < odds[1]
+
+
+def test_the_parts_of_the_evidence_add_up_to_the_probability_that_raised_the_alert():
+    matcher, _ = play(*crowd())
+    arrival = sighting("b", unit(person_vector(7) + 0.8 * person_vector(30)), "east", 80, gait=walk(7))
+    (handoff,) = matcher.observe(arrival).handoffs
+    probability, parts = handoff.evidence.probability, handoff.evidence.log_odds
+    assert CONFIDENT <= probability == pytest.approx(1 / (1 + np.exp(-sum(parts.values()))))
+    assert parts["gait"] > 0 and parts["appearance"] > 0
+
+
+def test_two_numbers_are_merged_by_a_sighting_that_is_like_both():
+    front, back = (unit(person_vector(20) + 1.6 * person_vector(side)) for side in (21, 22))
+    matcher, _ = play(*crowd(), sighting("front", front, "west", 100), sighting("back", back, "west", 110))
+    assert matcher.people == 10
+    outcome = matcher.observe(sighting("turning", unit(front + back), "west", 120))
+    assert [merge[:2] for merge in outcome.merged] == [(9, 10)] and matcher.identity_of("back") == 9
+
+
+def test_a_track_that_takes_up_anothers_course_is_likelier_to_be_that_person():
+    def continuity(left, start):
+        before = sighting("a", 7, "west", 80, path=straight_path(80, 3, (20, 150), (80, 150)))
+        after = sighting("b", 7, "west", start, path=straight_path(start, 3, (left, 150), (left + 60, 150)))
+        return compare(play(before, after)[0], "b", "a").log_odds["continuity"]
+
+    assert continuity(100, 84) > 1 and continuity(250, 84) < 0.01 and continuity(100, 99) == 0
+
+
+def test_the_time_that_a_journey_takes_is_learned():
+    def prior(usual, taken):
+        journeys = [
+            sighting(f"{camera}{n}", n, camera, 7 * n + delay)
+            for n in range(40)
+            for camera, delay in (("west", 0), ("east", 3 + usual))
+        ]
+        last = sighting("a", 50, "west", 400), sighting("b", 50, "east", 403 + taken)
+        matcher, _ = play(*sorted(journeys, key=lambda each: each.start), *last)
+        return compare(matcher, "b", "a").log_odds["prior"]
+
+    assert prior(usual=40, taken=40) > prior(usual=3, taken=40) + 0.5
+    assert prior(usual=3, taken=3) > prior(usual=40, taken=3) + 0.5
+
+
+def test_a_journey_beyond_a_links_longest_is_less_likely():
+    def prior(*links):
+        return compare(play(*crowd(), sighting("b", 7, "east", 90), links=links)[0], "b", "p7").log_odds["prior"]
+
+    assert prior(link("west", "east", 0, 9)) < prior(link("west", "east", 0, 99)) == prior()
+
+
+def test_someone_who_stays_in_two_views_is_announced_once_however_the_tracks_break():
+    pieces = [sighting(f"{n}", 1, ("west", "east")[n % 2], 4 * n, seconds=6) for n in range(10)]
+    assert play(*pieces)[1] == [("0", "1")]
+
+
+def test_a_figure_that_never_moves_has_an_identity_but_raises_no_alert():
+    figures = (sighting(camera, 1, camera, 10 * n, still=True) for n, camera in enumerate(("west", "east")))
+    matcher, handoffs = play(*figures, sighting("shopper", 1, "door", 20))
+    assert matcher.identity_of("west") and not handoffs
+
+
+def test_people_once_seen_together_stay_apart_however_long_ago():
+    twins = person_vector(1), unit(person_vector(1) + 0.4 * person_vector(2))
+    together = sighting("a", twins[0], "west", 100), sighting("b", twins[1], "west", 100, alongside=["a"])
+    later = (sighting(f"s{n}", twins[n % 2], "west", 110 + 10 * n) for n in range(120))
+    matcher, _ = play(*crowd()[3:], *together, *later)
+    assert matcher.identity_of("a") != matcher.identity_of("b")
+    list(matcher.review())
+    assert matcher.identity_of("a") != matcher.identity_of("b")
+
+
+def test_the_last_pass_corrects_an_old_mistake_and_says_what_moved():
+    visits = [sighting(f"s{n}", n % 8, "west", 100 + 10 * n) for n in range(200)]
+    matcher, _ = play(*crowd(), *visits)
+    matcher.roster.assign(matcher.entries["s0"], 2)
+    moved = [(entry.id, left, entry.identity) for outcome in matcher.review() for entry, left in outcome.moved]
+    assert moved == [("s0", 2, 1)] and matcher.people == 8

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from pipeline.gallery.gallery import Gallery, take_lease
 from pipeline.gallery.profile import Profile
+from pipeline.gallery.requests import request
 from pipeline.gallery.store import open_store
 from pipeline.run.live import run_live
 from pipeline.run.plan import Plan
@@ -26,6 +27,18 @@ def opened(address, model="model", patience=None, threshold=0.3, **options):
         gallery = Gallery(store, patience)
         gallery.open_for(model, Profile("paint", "paint", threshold, 0.5), **options)
         yield gallery
+
+
+def people(gallery):
+    return {
+        each: [entry.id for entry in gallery.sightings_of(each)] for each in gallery.matcher.roster.identities
+    }
+
+
+def edit(gallery, action, **arguments):
+    answer = request(gallery, "test", action, **arguments)
+    gallery.store.try_lease()
+    return answer
 
 
 def replay(folder, cameras, out="out", gallery=None, settings=None, **plan):

@@ -1,4 +1,4 @@
-import { api, button, figure, h, moreButton, personLink, picture, when, whileShown } from "./common.js";
+import { api, button, figure, h, moreButton, percent, personLink, picture, when, whileShown } from "./common.js";
 
 const KINDS = { handoff: "Hand-off", watchlist: "Watchlist", lead: "Weak lead, by gait alone" };
 const TYPES = Object.keys(KINDS).map((type) => `type=${type}`).join("&");
@@ -25,7 +25,7 @@ function card(alert) {
       personLink(alert.person, alert.name),
       h("p.dim", `${KINDS[alert.type]} · ${when(alert.time)}`),
       alert.type !== "watchlist" && h("p", travel(alert.travel_seconds)),
-      h("p", `Score ${alert.score.toFixed(2)}`),
+      h("p", alert.type === "lead" || !("probability" in alert) ? `Score ${alert.score.toFixed(2)}` : `Probability ${percent(alert.probability)}`),
       h("p.dim", `Appearance ${alert.evidence.appearance.toFixed(2)}`),
       h("p.dim", alert.walks.map((each) => picture(each, "energy")), gaitText(alert)),
       state && h(`p.${state === "confirmed" ? "good" : "bad"}`, state[0].toUpperCase() + state.slice(1)),

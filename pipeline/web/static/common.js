@@ -42,7 +42,12 @@ export async function upload(path, data) {
 
 function choose(question, choices) {
   const option = ({ pick, picture }) => h("button", { value: pick }, h("img.crop", { alt: `Number ${pick}`, src: `data:image/jpeg;base64,${picture}` }));
-  const dialog = h("dialog.card", h("form", { method: "dialog" }, h("p", question), h("div.row", choices.map(option)), h("button", "Cancel")));
+  return ask(question, h("div.row", choices.map(option)), h("button", "Cancel"));
+}
+
+// Gives the value of the button that was pressed.
+export function ask(question, ...parts) {
+  const dialog = h("dialog.card", h("form", { method: "dialog" }, h("p", question), parts));
   document.body.append(dialog);
   dialog.showModal();
   return new Promise((resolve) => {
@@ -104,6 +109,9 @@ export function when(iso) {
 }
 
 export const count = (number, noun) => `${number.toLocaleString()} ${noun}${number === 1 ? "" : "s"}`;
+
+// No match is certain, so 100% is never shown.
+export const percent = (share) => `${Math.min(99, Math.round(100 * share))}%`;
 
 export const title = (identity, name) => (identity ? `Person ${identity}${name ? `: ${name}` : ""}` : "Undecided track");
 

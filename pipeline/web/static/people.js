@@ -1,4 +1,4 @@
-import { action, api, button, call, caption, count, field, h, moreButton, notice, picture, title, upload, when } from "./common.js";
+import { action, api, ask, button, call, caption, count, field, h, moreButton, notice, picture, title, upload, when } from "./common.js";
 
 const changed = () => dispatchEvent(new Event("changed"));
 const form = (classes, work, ...parts) => h(`form${classes}`, { onsubmit: action((event) => work(new FormData(event.target))) }, parts);
@@ -103,8 +103,19 @@ export async function person(identity) {
   );
 }
 
+async function isSame(identity) {
+  const known = await api(`identities/${identity}?limit=5`);
+  const choices = h("div.row", h("button", { value: "join" }, "Join them"), h("button", "Not now"));
+  const pictures = h("div.strip", known.sightings.map((each) => picture(each.sighting)));
+  return ask(`This looks like someone whom the cameras have seen. ${title(identity, known.name)}.`, pictures, choices);
+}
+
 export async function enroll() {
-  const send = async (data) => (location.hash = `person/${(await upload("identities", data)).identity}`);
+  const send = async (data) => {
+    const { identity, resembles } = await upload("identities", data);
+    if (resembles && (await isSame(resembles))) await api(`identities/${identity}/merge`, "POST", { absorbed: resembles });
+    location.hash = `person/${identity}`;
+  };
   return h(
     "section",
     h("h1", "Enroll a person"),

@@ -1,10 +1,10 @@
-import { action, api, field, figure, h, personLink, picture, upload } from "./common.js";
+import { action, api, field, figure, h, percent, personLink, picture, upload } from "./common.js";
 
 const result = (found) =>
   h(
     "article.card",
     personLink(found.identity, found.name),
-    h(found.confident ? "span.good" : "span.dim", ` · ${found.confident ? "match" : "not a confident match"} · score ${found.score.toFixed(2)}`),
+    h(found.confident ? "span.good" : "span.dim", ` · ${found.confident ? "match" : "not a confident match"} · probability ${percent(found.probability)}`),
     h("div.strip", found.sightings.map(figure)),
   );
 

@@ -1,0 +1,86 @@
+"""What a site's cameras send to the matcher, cached until the footage or the cameras' code changes."""
+
+import hashlib
+import heapq
+import pickle
+import tempfile
+import threading
+from collections import Counter
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from benchmarks.sites import SITES
+from pipeline.evaluation.site_labels import read_labels
+from pipeline.run.footage import Footage
+from pipeline.run.recorded_camera import RecordedCamera
+from pipeline.run.site import Site
+from pipeline.settings import load_settings
+from tests.support.painted import write_settings
+
+ROOT = Path(__file__).parents[1]
+_AFTER_THE_CAMERAS = {"matching", "calibration"}
+
+
+@cache
+def _code_digest():
+    files = sorted(ROOT.glob("stages/**/*.py")) + sorted(ROOT.glob("stages/**/*.safetensors"))
+    own = (file for file in files if file.parent.name not in _AFTER_THE_CAMERAS)
+    return hashlib.sha256(b"".join(file.read_bytes() for file in own)).hexdigest()
+
+
+@dataclass(frozen=True)
+class TrackedSite:
+    """`messages` are in the order in which a replay's matcher gets them."""
+
+    messages: list
+    threshold: float
+    played: dict
+    truth: dict
+
+    @classmethod
+    def of(cls, name, options):
+        options.work.mkdir(parents=True, exist_ok=True)
+        cameras, labels = SITES[name].make(options.data, options.work)
+        messages, threshold = camera_messages(name, cameras, options.models, options.work)
+        played = {message.camera: message.played for message in messages if message.played}
+        truth = read_labels(labels, {camera: each.facts["view"] for camera, each in played.items()})
+        return cls(messages, threshold, played, truth)
+
+    @property
+    def sightings(self):
+        return [sighting for message in self.messages for sighting in message.sightings]
+
+    def true_people(self):
+        """By sighting, the labelled person whom most of its boxes show. Those that show nobody are left out."""
+        people = {}
+        for camera, played in self.played.items():
+            for trail in played.trails:
+                shown = Counter(map(self.truth[camera].person_at, trail.frames.tolist(), trail.boxes))
+                if shown.pop(None, 0) < 0.8 * len(trail.frames):
+                    people[trail.sighting] = shown.most_common(1)[0][0]
+        return people
+
+
+def camera_messages(name, cameras, models, work):
+    key = hashlib.sha256(repr((_code_digest(), cameras, models.resolve())).encode()).hexdigest()[:16]
+    file = work / "tracklets" / f"{name}.{key}"
+    if not file.exists():
+        played = pickle.dumps(_play(cameras, models))
+        file.parent.mkdir(exist_ok=True)
+        for stale in file.parent.glob(f"{name}.*"):
+            stale.unlink()
+        file.write_bytes(played)
+    return pickle.loads(file.read_bytes())
+
+
+def _play(cameras, models):
+    with tempfile.TemporaryDirectory() as folder:
+        site = Site(load_settings(write_settings(Path(folder), cameras)), models)
+        recordings = {name: Footage.of(camera).open() for name, camera in site.settings.cameras.items()}
+        site.load()
+        streams = [
+            RecordedCamera(site, name, recording, 0.0, threading.Event()).messages(Path(folder), None)
+            for name, recording in recordings.items()
+        ]
+        return list(heapq.merge(*streams, key=lambda message: message.time)), site.embedder.threshold

@@ -1,0 +1,112 @@
+"""How alike one person's sightings look at this site, and how alike strangers do, learned without labels.
+
+People whom one camera shows at once are strangers. The crops of one track are one person, and so, less
+surely, are the sightings that share an identity.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from stages.calibration import Calibration
+from stages.matching.entry import Entry
+from stages.matching.site_space import SiteSpace
+from stages.vectors import unit
+
+K = dict(spread=.15, crop=1., track=.6, floor=.05, new_pair=.9, pairs=4, m0=.38, scat=.25)
+# The usual values count for this many pairs of strangers, tracks, and people seen by both of two cameras.
+_ASSUMED_PAIRS, _ASSUMED_TRACKS = 10, 2
+_FEWEST_WALKERS = 4
+
+
+class Looks:
+    """Learned from `solid` sightings, whose cameras' numbers are `cameras`, out of `camera_count`.
+
+    Attributes:
+        mean, spread: of the cosine between strangers. `mean` is taken out of all the other cosines here.
+        kinship: for each pair of cameras, the cosine between one person's sightings, given many crops.
+        strangers_look_alike: the model alone would take most strangers for one person.
+    """
+
+    def __init__(
+        self,
+        solid: Sequence[Entry],
+        cameras: np.ndarray,
+        camera_count: int,
+        threshold: float,
+        calibration: Calibration | None,
+    ) -> None:
+        self._calibration = calibration
+        raw, names = self._calibrated(solid), [entry.camera for entry in solid]
+        self._space = SiteSpace(raw, [entry.person for entry in solid], names)
+        walks = {entry.person: entry.walk.vector for entry in solid if entry.walk}
+        self.usual_walk = np.mean(list(walks.values()), axis=0) if len(walks) >= _FEWEST_WALKERS else None
+
+        whitened = self._space.whiten(raw, names)
+        vectors, people = unit(whitened), _numbered([entry.person for entry in solid])
+        cosines, (strangers, pairs) = vectors @ vectors.T, _strangers(solid, people)
+        usual_mean = max(0.0, (threshold - K['m0']) / (1 - K['m0'])) * (1 - self._space.share) ** 2
+        trust, seen = pairs / (pairs + _ASSUMED_PAIRS), cosines[strangers] if pairs else np.zeros(1)
+        self.mean = float(np.clip(trust * seen.mean() + (1 - trust) * usual_mean, 0, 0.95))
+        variance = np.mean((seen - self.mean) ** 2) / (1 - self.mean) ** 2
+        self.spread = float(np.sqrt(trust * variance + (1 - trust) * K['spread'] ** 2))
+        self.strangers_look_alike = bool(trust > 0.5 and np.median((raw @ raw.T)[strangers]) > threshold)
+
+        scatters = [entry.scatter for entry in solid if entry.scatter is not None]
+        scatter = (sum(scatters) + _ASSUMED_TRACKS * K['scat']) / (len(scatters) + _ASSUMED_TRACKS)
+        power = float(np.mean(np.vecdot(whitened, whitened))) if solid and not calibration else 1.0
+        # A crop's noise, against what is left of a vector once the site's common look is gone.
+        self._noise = scatter / max(power * (1 - self.mean), scatter)
+        same = people[:, None] == people
+        np.fill_diagonal(same, False)
+        self.kinship = self._kinship(solid, (cosines - self.mean) / (1 - self.mean), same, cameras, camera_count)
+
+    def place(self, entries: Sequence[Entry]) -> np.ndarray:
+        """Their unit vectors in the site's space."""
+        return self._space.place(self._calibrated(entries), [entry.camera for entry in entries])
+
+    def clarity(self, entries: Sequence[Entry]) -> np.ndarray:
+        """The cosine between each one's vector and the one that many crops would have given."""
+        weights = np.array([entry.weight for entry in entries], np.float32)
+        return np.sqrt(weights / (weights + K['crop'] * self._noise))
+
+    def _calibrated(self, entries: Sequence[Entry]) -> np.ndarray:
+        if not entries:
+            return np.empty((0, 1), np.float32)
+        vectors = np.array([entry.appearance for entry in entries])
+        if self._calibration:
+            return self._calibration.place(vectors, [entry.camera for entry in entries])
+        return vectors
+
+    def _kinship(
+        self, solid: Sequence[Entry], cosines: np.ndarray, same: np.ndarray, cameras: np.ndarray, count: int
+    ) -> np.ndarray:
+        usual = np.where(np.eye(count), 1, K['new_pair']) / (1 + K['floor'] + K['track'] * self._noise)
+        (first, second), clarity = np.nonzero(same), self.clarity(solid)
+        # Someone with many sightings has many more pairs, which say little more.
+        shares, places = 1 / same.sum(axis=1)[first], cameras[first] * count + cameras[second]
+        observed, expected = (
+            np.bincount(places, shares * values, count**2).reshape(count, count)
+            for values in (cosines[first, second], clarity[first] * clarity[second])
+        )
+        return ((observed + K['pairs'] * usual) / (expected + K['pairs'])).astype(np.float32)
+
+
+def _numbered(people: Sequence[int | str]) -> np.ndarray:
+    numbers: dict[int | str, int] = {}
+    return np.array([numbers.setdefault(person, len(numbers)) for person in people], int)
+
+
+def _strangers(solid: Sequence[Entry], people: np.ndarray) -> tuple[np.ndarray, int]:
+    """Which pairs of sightings are of people once seen together, and how many pairs of people that is."""
+    place = {entry.id: index for index, entry in enumerate(solid)}
+    apart = np.zeros((people.max(initial=-1) + 1,) * 2, bool)
+    together = [
+        (index, place[key])
+        for index, entry in enumerate(solid)
+        for key in entry.alongside & place.keys()
+        if entry.seen_with(solid[place[key]])
+    ]
+    apart[tuple(people[np.array(together, int).reshape(-1, 2).T])] = True
+    apart = (apart | apart.T) & ~np.eye(len(apart), dtype=bool)
+    return apart[np.ix_(people, people)], int(apart.sum()) // 2

@@ -1,0 +1,91 @@
+"""The log odds that two groups of sightings are one person. `python -m benchmarks.fit_matcher` fits it.
+
+All that is known of two groups is a few sums over their pairs of sightings. So the sums for joined groups
+are the sums of their parts', which is what makes the solver quick.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+# The sums, along the first axis of an array.
+(
+    LIKENESS,  # the inner product of their appearance vectors
+    KINSHIP,  # what that would be for one person
+    WALKS,  # the cosines of comparable walks, each times its quality
+    WALK_QUALITY,
+    EXPECTED,  # the chance that a sighting of someone known follows from one of the other group's
+    CONTINUITY,
+    SAME_PLACE,  # seconds in one place, on a floor that two cameras see
+    OTHER_PLACE,  # seconds apart on such a floor
+    TOGETHER,  # seconds side by side in one picture
+    TWO_PLACES,  # times that one person would have been in two places at once
+    FORBIDDEN,  # by an operator, or by a link's least time
+) = range(11)
+SUMS = 11
+
+WEIGHTS = {
+    "likeness": 28.0,
+    "kinship": -24.0,
+    "cosine": 0.0,
+    "gait": 8.0,
+    "prior": 0.7,
+    "constant": 4.8,
+    "continuity": 1.5,
+    "same_place": 8.0,
+    "other_place": -4.0,
+    "two_places": -0.5,
+    "together": -12.0,
+}
+_RULED_OUT = -1e3
+# The probability from which an alert is raised, and a search calls someone a match.
+CONFIDENT = 0.9
+
+
+@dataclass(frozen=True)
+class SiteFacts:
+    """What the model needs to know of a site. Arrays serve too, for fitting on many sites at once.
+
+    Attributes:
+        spread: the deviation of the cosine between strangers.
+        known_odds: the odds that a sighting shows someone known rather than someone new.
+        anyone: the chance, for each known person, of being the next to return after a long absence.
+        gait: a factor on the weight of gait, which the settings or a calibration give.
+        least_cosine: a calibration's threshold. Below it, appearance does not speak for a match.
+    """
+
+    spread: float
+    known_odds: float
+    anyone: float
+    gait: float = 1.0
+    least_cosine: float = -1.0
+
+
+def terms(
+    sums: np.ndarray, lengths: np.ndarray, site: SiteFacts, weights: Mapping[str, float] = WEIGHTS
+) -> dict[str, np.ndarray]:
+    """The parts of the log odds against "someone new". `lengths` multiplies those of the groups' vectors."""
+    cosine = sums[LIKENESS] / lengths
+    kinship = np.minimum(sums[KINSHIP] / lengths, 1)
+    appearance = kinship * (weights["likeness"] * cosine + weights["kinship"] * kinship) + weights["cosine"] * cosine * np.abs(cosine)
+    walks = sums[WALKS] / (sums[WALK_QUALITY] + 0.5)
+    expected = np.log(site.known_odds * (np.minimum(sums[EXPECTED], 1) + site.anyone))
+    same_place, other_place, together, two_places = np.log1p(sums[SAME_PLACE : TWO_PLACES + 1])
+    return {
+        "appearance": np.where(cosine < site.least_cosine, np.minimum(appearance, 0), appearance),
+        "gait": weights["gait"] * site.gait * walks,
+        "prior": weights["prior"] * expected + weights["constant"],
+        "continuity": weights["continuity"] * np.log1p(50 * np.minimum(sums[CONTINUITY], 1)),
+        "ground": weights["same_place"] * same_place + weights["other_place"] * other_place,
+        "together": weights["together"] * together
+        + weights["two_places"] * two_places
+        + _RULED_OUT * (sums[FORBIDDEN] > 0.5),
+    }
+
+
+def log_odds(
+    sums: np.ndarray, lengths: np.ndarray, site: SiteFacts, weights: Mapping[str, float] = WEIGHTS
+) -> np.ndarray:
+    first, *others = terms(sums, lengths, site, weights).values()
+    return sum(others, first)

@@ -1,0 +1,56 @@
+"""From a solution's clusters to identity numbers, which change as little as they can."""
+
+from collections import Counter
+from collections.abc import Callable, Container
+from dataclasses import dataclass, field
+
+from stages.matching.entry import Entry
+from stages.matching.solution import Solution
+
+K = dict(new=3., join=.5)
+
+
+@dataclass
+class Numbers:
+    """The identity of each free sighting, and the identities that are absorbed, with those that keep them."""
+
+    assigned: dict[Entry, int | None] = field(default_factory=dict)
+    absorbed: dict[int, int] = field(default_factory=dict)
+
+
+def number(solution: Solution, named: Container[int], new_identity: Callable[[], int], guess: bool) -> Numbers:
+    """A sighting that may be either of two people stays unknown, unless `guess` asks for the likelier."""
+    numbers, free, clusters = Numbers(), solution.free, solution.clusters()
+    kept: dict[int, int] = {}
+    claims: Counter[tuple[int, int]] = Counter()
+    founders = {entry.identity: entry for entry in sorted(free, key=lambda entry: -entry.serial)}
+    for place, cluster in enumerate(clusters):
+        if known := [solution.identities[index] for index in cluster if index >= len(free)]:
+            kept[place] = min(known, key=lambda identity: (identity not in named, identity))
+            numbers.absorbed |= {each: kept[place] for each in known if each != kept[place] and each not in named}
+        for index in cluster:
+            if index < len(free) and (identity := free[index].identity) and identity not in solution.rests:
+                claims[place, identity] += round(100 * free[index].weight) * (1 + (founders[identity] is free[index]))
+    for place, cluster in enumerate(clusters):
+        # A number whose sightings are all free goes with most of them, and its first counts double.
+        own = [i for (p, i), weight in claims.items() if p == place and _holder(claims, i) == place]
+        if place not in kept and own:
+            kept[place] = min(own)
+        entries = [free[index] for index in cluster if index < len(free)]
+        if place not in kept and (sum(e.weight for e in entries) >= K['new'] or any(e.final for e in entries)):
+            kept[place] = new_identity()
+        numbers.assigned |= dict.fromkeys(entries, kept.get(place))
+
+    joining = [index for index, entry in enumerate(free) if not entry.identity and numbers.assigned[entry]]
+    if joining and not guess:
+        for index, chances in zip(joining, solution.chances(*([index] for index in joining)), strict=True):
+            if 0 < chances[solution.labels[index]] < K['join']:
+                numbers.assigned[free[index]] = None
+    for identity in {identity for _, identity in claims} - set(kept.values()):
+        if keeper := kept.get(_holder(claims, identity)):
+            numbers.absorbed[identity] = keeper
+    return numbers
+
+
+def _holder(claims: Counter[tuple[int, int]], identity: int) -> int:
+    return max((key for key in claims if key[1] == identity), key=claims.__getitem__)[0]

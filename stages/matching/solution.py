@@ -1,0 +1,159 @@
+"""Who is who among a few sightings that are free to move, and the people whom they might be."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+from scipy.special import expit
+
+from stages.matching import model
+from stages.matching.entry import OVERLAP_SECONDS, Entry
+from stages.matching.evidence import Group, SiteModel
+from stages.matching.roster import Roster
+from stages.matching.solver import Problem, probabilities
+
+# Two known people are compared in full only if this much of a prior would make them one.
+_HOPEFUL = 0.2
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """Why a sighting is taken for a person.
+
+    Attributes:
+        log_odds: the parts that add up to the log odds of `probability`.
+        appearance, gait, score: cosines once the site's common look is removed. `score` fuses the two.
+        deviations: `appearance` on the scale of strangers.
+    """
+
+    probability: float
+    log_odds: Mapping[str, float]
+    appearance: float
+    gait: float | None
+    score: float
+    deviations: float
+
+
+class Solution:
+    """Each free sighting is a group, and so is the rest of each person, who come after them.
+
+    Attributes:
+        labels: each group's cluster. Until `solve`, each is alone.
+        identities: each group's present one, or 0.
+    """
+
+    def __init__(
+        self,
+        site: SiteModel,
+        roster: Roster,
+        free: Sequence[Entry],
+        people: Mapping[int, float],
+        searching: bool = False,
+    ) -> None:
+        """`people` gives the serial number around which each one's sightings are taken."""
+        self._site, self._roster, self.free = site, roster, free
+        self._free = {entry.id: index for index, entry in enumerate(free)}
+        rests = {
+            identity: rest
+            for identity, serial in sorted(people.items())
+            if (rest := tuple(roster.exemplars(identity, serial, but=self._free)))
+        }
+        self.rests = {identity: index for index, identity in enumerate(rests, len(free))}
+        self.groups: list[Group] = [*((entry,) for entry in free), *rests.values()]
+        self.identities = [*(entry.identity or 0 for entry in free), *rests]
+        sums = site.sums(self.groups, len(free))
+        sums[model.EXPECTED, len(free) :, len(free) :] = _HOPEFUL
+        self.facts = site.facts(searching)
+        self._problem = Problem(sums, self.facts, np.array(self.identities))
+        for index, entry in enumerate(free):
+            self._oppose(index, [entry])
+        self.labels = np.arange(len(self.groups))
+
+    def _oppose(self, index: int, entries: Iterable[Entry], among: Sequence[int] | None = None) -> None:
+        """Adds what is known against one group's sightings, from the others' whole history."""
+        found: dict[int, list[float]] = defaultdict(lambda: [0.0, 0.0])
+        for entry in entries:
+            for other in self._roster.opposed_to(entry):
+                group = self._free.get(other.id, self.rests.get(other.identity or 0))
+                if group is not None and group != index and (among is None or group in among):
+                    found[group][0] += max(0.0, entry.seconds_with(other) - OVERLAP_SECONDS)
+                    found[group][1] += entry.told_apart(other)
+        sums = self._problem.sums
+        for group, (seconds, told) in found.items():
+            sums[model.TOGETHER, index, group] = sums[model.TOGETHER, group, index] = seconds
+            if told:
+                sums[model.FORBIDDEN, index, group] = sums[model.FORBIDDEN, group, index] = 1
+
+    def solve(self, names: Mapping[int, str]) -> None:
+        """People of different `names` stay apart."""
+        sums, compared = self._problem.sums, set[tuple[int, int]]()
+        named_apart = np.zeros_like(sums[model.FORBIDDEN])
+        while True:
+            self.labels = self._problem.solve()
+            by_cluster = defaultdict(list)
+            for index in self.rests.values():
+                by_cluster[self.labels[index]].append(index)
+            joined = {pair for own in by_cluster.values() for pair in combinations(own, 2)} - compared
+            if not joined:
+                break
+            compared |= joined
+            for first, second in joined:
+                self._compare_in_full(first, second)
+                if len({names.get(self.identities[each]) for each in (first, second)} - {None}) > 1:
+                    named_apart[first, second] = named_apart[second, first] = 1
+                    sums[model.FORBIDDEN, [first, second], [second, first]] += 1
+        # A name is no evidence: someone named may still be the person on the watchlist.
+        sums[model.FORBIDDEN] -= named_apart
+
+    def _compare_in_full(self, first: int, second: int) -> None:
+        sums, pair = self._problem.sums, [self.groups[first], self.groups[second]]
+        sums[:, first, second] = sums[:, second, first] = self._site.sums(pair, 1)[:, 0, 1]
+        everything = self._roster.sightings_of(self.identities[first])
+        self._oppose(first, (entry for entry in everything if entry.id not in self._free), [second])
+
+    def keep(self) -> None:
+        """Instead of solving, leaves each free sighting with the rest of its person."""
+        own = [self.rests.get(identity, index) for index, identity in enumerate(self.identities)]
+        self.labels = np.unique(own, return_inverse=True)[1]
+
+    def clusters(self) -> list[list[int]]:
+        found = defaultdict(list)
+        for index, label in enumerate(self.labels.tolist()):
+            found[label].append(index)
+        return list(found.values())
+
+    def chances(self, *sets: Sequence[int]) -> np.ndarray:
+        """For each set of one cluster's groups, the probability that it belongs with each cluster."""
+        return probabilities(self._problem.odds(self._rows(sets), self.labels))
+
+    def evidence(self, groups: Sequence[int], labels: Iterable[int]) -> list[Evidence]:
+        """That these groups of one cluster are the same person as (the rest of) each of some clusters."""
+        rows = self._rows([groups])
+        sums, lengths = self._problem.against(rows, self.labels)
+        odds = self._problem.odds(rows, self.labels)[0]
+        return [self._explain(sums[:, 0, each], lengths[0, each], np.delete(odds, each)) for each in labels]
+
+    def _explain(self, sums: np.ndarray, lengths: np.ndarray, rivals: np.ndarray) -> Evidence:
+        parts = {name: float(part) for name, part in model.terms(sums, lengths, self.facts).items()}
+        parts["rivals"] = -float(np.logaddexp.reduce(rivals, initial=0))
+        appearance, quality = float(sums[model.LIKENESS] / lengths), float(sums[model.WALK_QUALITY])
+        gait = float(sums[model.WALKS]) / quality if quality > 1e-3 else None
+        # Paper A's d² = d_appearance² + θ² d_gait², written in cosines.
+        weight = self._site.theta**2 * min(quality, 1)
+        score = (appearance + weight * (gait or 0)) / (1 + weight)
+        probability = float(expit(sum(parts.values())))
+        return Evidence(probability, parts, appearance, gait, score, appearance / self.facts.spread)
+
+    def against_people(self) -> tuple[np.ndarray, np.ndarray]:
+        """The model's sums and lengths from all the free sightings, as one, to the rest of each person."""
+        labels = np.maximum(np.arange(len(self.groups)) - len(self.free) + 1, 0)
+        sums, lengths = self._problem.against(self._rows([range(len(self.free))]), labels)
+        return sums[:, 0, 1:], lengths[0, 1:]
+
+    def _rows(self, sets: Sequence[Sequence[int]]) -> np.ndarray:
+        rows = np.zeros((len(sets), len(self.groups)), np.float32)
+        for row, groups in zip(rows, sets, strict=True):
+            row[list(groups)] = 1
+        return rows
