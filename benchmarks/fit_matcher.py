@@ -18,8 +18,8 @@ from benchmarks import footage
 from benchmarks.sites import FITTED, SITES
 from benchmarks.stream import market_stream
 from benchmarks.tracklets import TrackedSite
+from stages.fusion import THETA
 from stages.matching import model
-from stages.matching.entry import Entry
 from stages.matching.evidence import SiteModel
 from stages.matching.matcher import Matcher
 from stages.matching.solution import Solution
@@ -28,23 +28,21 @@ _CANDIDATES = 12
 # Some labels are wrong, and some tracks change person.
 _MISLABELLED = 0.003
 _NEW_SITE_TRACKS, _NEW_SITE_PEOPLE = 40, 5
+# The prior is a probability already. Twins seen together must stay apart, and no site has any to fit on.
+_HELD = "prior", "together"
+# The floor alone answers many questions, so its weights would grow without bound.
+_PENALTY = 1e-5
 
 
 def questions(sightings, person_of, threshold):
     """For each: the sums and lengths to each candidate, the site's facts, and which candidate is right."""
     rng, numbers = np.random.default_rng(0), {}
-    matcher = Matcher(SiteModel(threshold, 0.5))
+    matcher = Matcher(SiteModel(threshold, THETA))
     roster = matcher.roster
     for sighting in (each for each in sightings if each.id in person_of):
         identity = numbers.setdefault(person_of[sighting.id], len(numbers) + 1)
-        before = roster.entries.get(sighting.id)
-        entry = Entry.of(sighting, before.serial if before else len(roster.entries), identity=before and identity)
-        roster.hold(entry, entry.final)
-        if not before or len(roster.entries) < 100 or entry.serial % 20 == 0:
-            if len(roster.entries) < 200 or entry.serial % 20 == 0:
-                matcher.site.learn(roster, roster.around(np.inf, 300))
-        if not roster.cameras <= matcher.site.cameras.keys():
-            matcher.site.learn(roster, roster.around(np.inf, 300))
+        entry = matcher.hold(sighting)
+        matcher.learn()
         roster.assign(entry, identity)
         near = (other.identity for other in roster.around(entry.serial, 16))
         people = [*roster.people_like(entry.appearance, _CANDIDATES), *near]
@@ -87,14 +85,14 @@ class Examples:
         right, total = (np.add.reduceat(each, self._starts) for each in (odds * self._right, odds))
         return -np.log(_MISLABELLED + (right + self._new) / (total + 1))
 
-    def fit(self, held=("together",)):
+    def fit(self, held=_HELD):
         names = [name for name in model.WEIGHTS if name not in held]
 
         def weights(values):
             return model.WEIGHTS | dict(zip(names, values.tolist(), strict=True))
 
         def loss(values):
-            return self._shares @ self.surprise(weights(values)) + 2e-6 * values @ values
+            return self._shares @ self.surprise(weights(values)) + _PENALTY * values @ values
 
         return weights(minimize(loss, [model.WEIGHTS[name] for name in names], method="L-BFGS-B", tol=1e-7).x)
 

@@ -16,7 +16,7 @@ from scipy.special import expit, log_expit
 
 from benchmarks import footage
 from benchmarks.sites import SITES
-from pipeline.evaluation.site_labels import read_labels
+from benchmarks.tracklets import TrackedSite
 from pipeline.run.footage import Footage
 from pipeline.run.site import Site
 from pipeline.settings import load_settings
@@ -30,7 +30,7 @@ FITTED_ON = "terrace-3fps", "pets-s2l2", "pets"
 _NEAR = 8
 
 
-def camera_examples(site, name, labels):
+def camera_examples(site, name, truth):
     """Rows of the terms, and then 1 or 0."""
     rows, person_of, update = [], {}, Tracker.update
 
@@ -46,21 +46,19 @@ def camera_examples(site, name, labels):
         person_of.update((link.track, people[link.detection]) for link in result.links if people[link.detection])
         return result
 
-    stages, truth = CameraStages(CameraOptions(name, name), site.detector, site.embedder), None
+    stages = CameraStages(CameraOptions(name, name), site.detector, site.embedder)
     with patch.object(Tracker, "update", watched_update):
         for frame in Footage.of(site.settings.cameras[name]).open().frames():
-            view = frame.to_source(np.array([0, 0, *frame.shape[::-1]]))
-            truth = truth or read_labels(labels, {name: view})[name]
             stages.process(frame)
     return rows
 
 
 def site_examples(name, options):
-    cameras, labels = SITES[name].make(options.data, options.work)
+    cameras, truth = SITES[name].make(options.data, options.work)[0], TrackedSite.of(name, options).truth
     with tempfile.TemporaryDirectory() as folder:
         site = Site(load_settings(write_settings(Path(folder), cameras)), options.models)
         site.load()
-        return np.array([row for camera in cameras for row in camera_examples(site, camera, labels)])
+        return np.array([row for camera in cameras for row in camera_examples(site, camera, truth[camera])])
 
 
 def fit(sites):

@@ -77,7 +77,7 @@ SITES = {
     "terrace-apart": LabelledSite(partial(_terrace, "2008-01-01T12:10:00Z"), STUDIED),
     "terrace-3fps": LabelledSite(_slow_terrace, FITTED),
     "pets-s2l2": LabelledSite(partial(_crowd, "pets-s2l2"), FITTED),
-    "mot17-09": LabelledSite(partial(_crowd, "mot17-09"), STUDIED),
+    "mot17-09": LabelledSite(partial(_crowd, "mot17-09"), FITTED),
     **{
         name: LabelledSite(partial(_pets, name), HELD_OUT if name in _HELD_OUT_CUTS else FITTED)
         for name in footage.PETS_SITES

@@ -29,8 +29,6 @@ _WALKING_SPEED = 0.1
 _CONFUSING_OVERLAP = 0.3
 _CONFUSING_GAP_SECONDS = 0.5
 _SWAP_MARGIN = 0.03
-# One crop is less like its own track than the threshold, which is for whole tracks, would have it.
-_ONE_CROP = 0.75
 
 
 @dataclass
@@ -209,8 +207,9 @@ class CameraStages:
             gap = frame.time - buffer.end > _CONFUSING_GAP_SECONDS and not track.standing
             if near:
                 self._crossing.add(track)
+            buffer.weakest = min(buffer.weakest, (link.lead, frame.time))
             if gap or (near and link.lead < CLEAR_LEAD):
-                buffer.doubt = min(buffer.doubt or (np.inf, 0), (link.lead, frame.time))
+                buffer.doubt = True
                 buffer.confused_with |= near
             buffer.alongside.update(
                 other.id for other in buffers[: len(tracks)] if other is not buffer and other not in near
@@ -237,23 +236,25 @@ class CameraStages:
         }
 
     def _add_crop(self, track: Track, crop: Crop, findings: Findings) -> None:
-        """The first clean crop after an unclear link shows whether the track kept its person."""
+        """Each clean crop shows whether the track kept its person. If not, it is cut at its weakest link."""
         buffer = self._buffers[track]
-        if buffer.doubt and crop.shot.quality >= quality.CLEAN:
-            (_, weakest), rivals = buffer.doubt, buffer.confused_with
-            buffer.doubt, buffer.confused_with = None, set()
-            if buffer.crops and self._is_someone_else(crop.vector, buffer, rivals):
+        if crop.shot.quality >= quality.CLEAN:
+            (lead, weakest), rivals = buffer.weakest, buffer.confused_with
+            buffer.weakest, buffer.doubt, buffer.confused_with = (np.inf, np.inf), False, set()
+            earlier = buffer.crops and weakest > buffer.start
+            if earlier and self._is_someone_else(crop.vector, buffer, lead, rivals):
                 self._buffers[track], track.look = buffer.split(self._new_id(), weakest), None
                 self.counts["split_tracks"] += 1
                 self._close(buffer, findings)
         self._buffers[track].add_crop(crop)
         track.remember(crop.vector, crop.shot.quality)
 
-    def _is_someone_else(self, vector: np.ndarray, buffer: TrackBuffer, rivals: set[TrackBuffer]) -> bool:
+    def _is_someone_else(self, vector: np.ndarray, buffer: TrackBuffer, lead: float, rivals: set[TrackBuffer]) -> bool:
         best_rival = max(
             (vector @ rival.appearance - _SWAP_MARGIN for rival in rivals if rival.crops), default=-1
         )
-        return bool(vector @ buffer.appearance < max(best_rival, _ONE_CROP * self._embedder.threshold))
+        cosine = float(vector @ buffer.appearance)
+        return bool(cosine < best_rival) or not self._tracker.upholds(lead, cosine)
 
     def _new_id(self) -> str:
         self._ids += 1

@@ -14,7 +14,7 @@ from stages.matching.roster import Roster
 from stages.matching.solution import Evidence, Solution
 from stages.vectors import unit
 
-K = dict(conf=.9, clear=3., src=0.)
+K = dict(conf=.9, clear=3., src=0.,ripe=.9)
 _HISTORY, _SHOWN_CHOICES = 48, 4
 # Gait alone is weak, so it needs many deviations, and is asked only once clothes may have changed.
 _GAIT_SPREAD, _LEAD_DEVIATIONS, _LEAD_MARGIN, _LEAD_SECONDS = 0.16, 2.0, 0.8, 6 * 3600
@@ -39,7 +39,7 @@ class Announcer:
     def handoff(self, solution: Solution, index: int) -> Handoff | None:
         """For a free sighting that has been given its identity."""
         entry = solution.free[index]
-        if entry.came_from or entry.still or not entry.identity:
+        if entry.came_from or entry.still or not entry.identity or not is_ripe(entry):
             return None
         person = [each for each in self._roster.exemplars(entry.identity, entry.serial, _HISTORY) if not each.still]
         if not (sources := origins(entry, person, self._site.overlap)[:_SHOWN_CHOICES]):
@@ -62,7 +62,7 @@ class Announcer:
     def watched(self, solution: Solution, index: int, watched: Collection[int]) -> list[Handoff]:
         """One for each visit. Watched people who look alike share a sighting's probability, so theirs add up."""
         entry, present = solution.free[index], [each for each in solution.rests if each in watched]
-        if entry.still or not present:
+        if entry.still or not present or not is_ripe(entry):
             return []
         labels = {identity: int(solution.labels[solution.rests[identity]]) for identity in present}
         # Someone who is known under another name or number is compared as a whole.
@@ -106,3 +106,8 @@ class Announcer:
         if cosine < bar or not all(each.timed and travel_seconds(each, entry) >= _LEAD_SECONDS for each in person):
             return None
         return Handoff(source, entry, self.compare(entry, [source])[0])
+
+
+def is_ripe(entry: Entry) -> bool:
+    """In its first moments a track shows one pose, in a box that has not been steadied."""
+    return entry.final or entry.end - entry.start >= K['ripe']

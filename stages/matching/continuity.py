@@ -10,6 +10,8 @@ LONGEST_GAP_SECONDS = 6.0
 # In body heights: the error of a box, what each second out of sight adds to it, and a running pace.
 _ERROR, _DRIFT, _RUNNING = 0.15, 0.25, 1.5
 _HEIGHT_ERROR = 0.2
+# In body heights a second: the usual change of velocity.
+_TURN = 0.5
 
 
 def continuity(first: Entry, second: Entry) -> tuple[float, float]:
@@ -18,12 +20,14 @@ def continuity(first: Entry, second: Entry) -> tuple[float, float]:
         return 0.0, 0.0
     first, second = (first, second) if first.start <= second.start else (second, first)
     # What has never moved stays where it is, however long it was hidden.
-    gap = 0.0 if first.still and second.still else max(0.0, second.start - first.end)
+    gap = 0.0 if first.still and second.still else second.start - first.end
     (left, velocity, height), (came, onward, new_height) = _end(first.path[::-1]), _end(second.path)
     tall = max(height, new_height)
     miss = abs(came - left - gap * (velocity + onward) / 2) / tall
-    deviation = _ERROR + _DRIFT * gap
+    deviation = _ERROR + _DRIFT * abs(gap)
     surprise = (miss / deviation) ** 2 + min(6, (math.log(new_height / height) / _HEIGHT_ERROR) ** 2)
+    # Where one person leaves, another often comes in.
+    surprise += (abs(onward - velocity) / tall / _TURN) ** 2
     too_far = abs(came - left) / tall > 1 + _RUNNING * abs(second.start - first.end)
     return math.exp(-surprise / 2) * (_ERROR / deviation) ** 2, float(too_far)
 

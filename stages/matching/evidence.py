@@ -72,6 +72,7 @@ class SiteModel:
         self._learn_floors([entry for entry in solid if len(entry.path) and not entry.still])
         self._placed: dict[Entry, tuple[np.ndarray, np.ndarray]] = {}
         self._summary = lru_cache(2048)(self._summarise)
+        self._continuity = lru_cache(4096)(continuity)
         self._agreement = lru_cache(4096)(self._agree)
 
     def _codes(self, entries: Sequence[Entry]) -> np.ndarray:
@@ -155,7 +156,7 @@ class SiteModel:
             own[_STILL] * other[_STILL] > 0
         )
         for a, b in np.argwhere(filmed & (here == cameras) & broke_off).tolist():
-            sums[model.CONTINUITY, a, b], too_far = continuity(entries[a], entries[b])
+            sums[model.CONTINUITY, a, b], too_far = self._continuity(entries[a], entries[b])
             sums[model.TWO_PLACES, a, b] += 2 * too_far
         for a, b in np.argwhere((here != cameras) & (gaps < 0)).tolist() if self.floors else ():
             pair = (entries[a], entries[b]) if cameras[a] < cameras[b] else (entries[b], entries[a])

@@ -66,7 +66,7 @@ class Floor:
         steps = Footsteps.of(first, second)
         if steps is None or steps.start < self.since:
             return 0.0, 0.0
-        distances = np.nan_to_num(self.distances(steps), nan=_FAR)
+        distances = np.fmin(self.distances(steps), _FAR)
         near, far = np.exp(-((distances / _NEAR) ** 2)), ((distances - _NEAR) / (_FAR - _NEAR)).clip(0, 1)
         return steps.seconds * float(near.sum()), steps.seconds * float(far.sum())
 

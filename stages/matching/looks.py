@@ -13,7 +13,7 @@ from stages.matching.entry import Entry
 from stages.matching.site_space import SiteSpace
 from stages.vectors import unit
 
-K = dict(spread=.15, crop=1., track=.6, floor=.05, new_pair=.9, pairs=4, m0=.38, scat=.25)
+K = dict(spread=.15, crop=1., track=1.0, floor=.05, new_pair=.9, pairs=4, m0=.38, scat=.25,low=-.2)
 # The usual values count for this many pairs of strangers, tracks, and people seen by both of two cameras.
 _ASSUMED_PAIRS, _ASSUMED_TRACKS = 10, 2
 _FEWEST_WALKERS = 4
@@ -47,7 +47,7 @@ class Looks:
         cosines, (strangers, pairs) = vectors @ vectors.T, _strangers(solid, people)
         usual_mean = max(0.0, (threshold - K['m0']) / (1 - K['m0'])) * (1 - self._space.share) ** 2
         trust, seen = pairs / (pairs + _ASSUMED_PAIRS), cosines[strangers] if pairs else np.zeros(1)
-        self.mean = float(np.clip(trust * seen.mean() + (1 - trust) * usual_mean, 0, 0.95))
+        self.mean = float(np.clip(trust * seen.mean() + (1 - trust) * usual_mean, K['low'], 0.95))
         variance = np.mean((seen - self.mean) ** 2) / (1 - self.mean) ** 2
         self.spread = float(np.sqrt(trust * variance + (1 - trust) * K['spread'] ** 2))
         self.strangers_look_alike = bool(trust > 0.5 and np.median((raw @ raw.T)[strangers]) > threshold)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from stages.matching.announcing import Announcer, Handoff
+from stages.matching.announcing import Announcer, Handoff, is_ripe
 from stages.matching.continuity import LONGEST_GAP_SECONDS
 from stages.matching.entry import NO_CAMERA, SOLID_WEIGHT, Entry, travel_seconds
 from stages.matching.evidence import SiteModel
@@ -14,7 +14,7 @@ from stages.matching.roster import Roster, nearest_of
 from stages.matching.solution import Solution
 from stages.records import Sighting
 
-K = dict(free=5, review=8, people=8, near=10, learn=8)
+K = dict(free=5, review=8, people=8, near=10, learn=8,afresh=0,grow=1.45,long=2.,drift=.95)
 # The sightings from which the site is learned, those that may be a new one's neighbours in time, and those
 # that the last pass decides together.
 _RECENT, _NEIGHBOURS, _WINDOW = 300, 32, 160
@@ -59,6 +59,8 @@ class Matcher:
     def respect(self, names: Mapping[int, str], watched: Collection[int], named_sightings: Iterable[str]) -> None:
         """Named people keep their numbers, and the sightings that they had when they were named."""
         self._names, self._watched, self._named_sightings = names, watched, set(named_sightings)
+        # The revision of each open track that was last decided on.
+        self._judged: dict[str, Entry] = {}
 
     @property
     def people(self) -> int:
@@ -93,15 +95,26 @@ class Matcher:
             self.site.learn(self.roster, recent)
             self._until_learning = len(recent) // K['learn']
 
+    def hold(self, sighting: Sighting) -> Entry:
+        """Takes a revision without deciding on it."""
+        before = self.entries.get(sighting.id)
+        serial, decisions = (before.serial, before.decisions) if before else (self.next_serial, {})
+        entry = Entry.of(sighting, serial, **decisions)
+        self.next_serial += before is None
+        self.roster.hold(entry, settled=entry.final)
+        self._until_learning -= _stage(entry) != _stage(before)
+        return entry
+
     def observe(self, sighting: Sighting) -> Outcome | None:
         """None if this revision, or a later one, has been seen."""
         before = self.entries.get(sighting.id)
         if before and (before.final or before.revision >= sighting.revision):
             return None
-        entry = Entry.of(sighting, before.serial, **before.decisions) if before else Entry.of(sighting, self.next_serial)
-        self.next_serial += before is None
-        self.roster.hold(entry, settled=entry.final)
-        self._until_learning -= _stage(entry) != _stage(before)
+        entry = self.hold(sighting)
+        outcome = Outcome(entry, {entry: None})
+        if (judged := self._judged.get(entry.id)) and not _is_news(entry, judged):
+            return outcome
+        self._judged = {key: each for key, each in self._judged.items() if key in self.roster.open} | {entry.id: entry}
         self.learn()
 
         near = dict.fromkeys([*self.roster.around(entry.serial, _NEIGHBOURS), *self.roster.open.values()])
@@ -113,7 +126,6 @@ class Matcher:
             # Look-alikes may have shared a number until both were known.
             for identity in (entry.identity, *people[:2]):
                 free += self.roster.exemplars(identity, entry.serial, K['review'])
-        outcome = Outcome(entry, {entry: None})
         solution = self._decide(outcome, free, [*people, *(each.identity for each in near)], guess=False)
         if self._is_fixed(entry):
             solution = self._solution([entry], [entry.identity, *people], entry)
@@ -140,7 +152,7 @@ class Matcher:
         free = [each for each in dict.fromkeys(entries) if not self._is_fixed(each)]
         centre = entries[len(entries) // 2] if guess else entries[0]
         solution = self._solution(free, [*people, *(each.identity for each in entries)], centre)
-        solution.solve(self._names)
+        solution.solve(self._names, afresh=guess or outcome.cause.final or K['afresh'])
         numbers, touched = number(solution, self._names, self.new_identity, guess), set()
         for entry, identity in numbers.assigned.items():
             if (left := entry.identity) != identity:
@@ -198,6 +210,18 @@ class Matcher:
                 entry.flagged = [*entry.flagged, match.source.identity or 0]
                 outcome.watched.append(match)
                 outcome.changed[entry] = None
+
+
+def _is_news(entry: Entry, judged: Entry) -> bool:
+    """Deciding takes time, so a track that has an identity waits until its evidence has grown or changed."""
+    return (
+        entry.final
+        or not entry.identity
+        or (is_ripe(entry), entry.still, not entry.walk) != (is_ripe(judged), judged.still, not judged.walk)
+        or entry.weight > K['grow'] * judged.weight
+        or entry.end - entry.start > K['long'] * (judged.end - judged.start)
+        or entry.appearance @ judged.appearance < K['drift']
+    )
 
 
 def _stage(entry: Entry | None) -> int:

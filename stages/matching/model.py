@@ -26,18 +26,17 @@ import numpy as np
 SUMS = 11
 
 WEIGHTS = {
-    "likeness": 28.0,
-    "kinship": -24.0,
-    "cosine": 0.0,
-    "gait": 8.0,
-    "prior": 0.7,
-    "constant": 4.8,
-    "continuity": 1.5,
-    "same_place": 8.0,
-    "other_place": -4.0,
-    "two_places": -0.5,
-    "together": -12.0,
+    "likeness": 21.6,
+    "kinship": -13.1,
+    "gait": 1.5,
+    "prior": 1.0,
+    "continuity": 1.3,
+    "same_place": 6.2,
+    "other_place": -1.4,
+    "two_places": -1.15,
+    "together": -6.0,
 }
+K=dict(cap=1.)
 _RULED_OUT = -1e3
 # The probability from which an alert is raised, and a search calls someone a match.
 CONFIDENT = 0.9
@@ -67,15 +66,15 @@ def terms(
 ) -> dict[str, np.ndarray]:
     """The parts of the log odds against "someone new". `lengths` multiplies those of the groups' vectors."""
     cosine = sums[LIKENESS] / lengths
-    kinship = np.minimum(sums[KINSHIP] / lengths, 1)
-    appearance = kinship * (weights["likeness"] * cosine + weights["kinship"] * kinship) + weights["cosine"] * cosine * np.abs(cosine)
+    kinship = np.minimum(np.abs(sums[KINSHIP]) / lengths, K['cap'])
+    appearance = weights["likeness"] * cosine * np.sqrt(kinship) + weights["kinship"] * kinship * kinship
     walks = sums[WALKS] / (sums[WALK_QUALITY] + 0.5)
     expected = np.log(site.known_odds * (np.minimum(sums[EXPECTED], 1) + site.anyone))
     same_place, other_place, together, two_places = np.log1p(sums[SAME_PLACE : TWO_PLACES + 1])
     return {
         "appearance": np.where(cosine < site.least_cosine, np.minimum(appearance, 0), appearance),
         "gait": weights["gait"] * site.gait * walks,
-        "prior": weights["prior"] * expected + weights["constant"],
+        "prior": weights["prior"] * expected,
         "continuity": weights["continuity"] * np.log1p(50 * np.minimum(sums[CONTINUITY], 1)),
         "ground": weights["same_place"] * same_place + weights["other_place"] * other_place,
         "together": weights["together"] * together

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from stages.matching.entry import Entry
 from stages.matching.solution import Solution
 
-K = dict(new=3., join=.5)
+K = dict(new=3., join=.5,least=.3)
 
 
 @dataclass
@@ -37,7 +37,7 @@ def number(solution: Solution, named: Container[int], new_identity: Callable[[],
         if place not in kept and own:
             kept[place] = min(own)
         entries = [free[index] for index in cluster if index < len(free)]
-        if place not in kept and (sum(e.weight for e in entries) >= K['new'] or any(e.final for e in entries)):
+        if place not in kept and sum(e.weight for e in entries) >= (K['least'] if any(e.final for e in entries) else K['new']):
             kept[place] = new_identity()
         numbers.assigned |= dict.fromkeys(entries, kept.get(place))
 

@@ -16,6 +16,7 @@ from stages.matching.solver import Problem, probabilities
 
 # Two known people are compared in full only if this much of a prior would make them one.
 _HOPEFUL = 0.2
+K=dict(rel=1.5,pw=1.)
 
 
 @dataclass(frozen=True)
@@ -78,7 +79,7 @@ class Solution:
             for other in self._roster.opposed_to(entry):
                 group = self._free.get(other.id, self.rests.get(other.identity or 0))
                 if group is not None and group != index and (among is None or group in among):
-                    found[group][0] += max(0.0, entry.seconds_with(other) - OVERLAP_SECONDS)
+                    found[group][0] += _seconds_together(entry, other)
                     found[group][1] += entry.told_apart(other)
         sums = self._problem.sums
         for group, (seconds, told) in found.items():
@@ -86,12 +87,12 @@ class Solution:
             if told:
                 sums[model.FORBIDDEN, index, group] = sums[model.FORBIDDEN, group, index] = 1
 
-    def solve(self, names: Mapping[int, str]) -> None:
+    def solve(self, names: Mapping[int, str], afresh: bool) -> None:
         """People of different `names` stay apart."""
         sums, compared = self._problem.sums, set[tuple[int, int]]()
         named_apart = np.zeros_like(sums[model.FORBIDDEN])
         while True:
-            self.labels = self._problem.solve()
+            self.labels = self._problem.solve(afresh)
             by_cluster = defaultdict(list)
             for index in self.rests.values():
                 by_cluster[self.labels[index]].append(index)
@@ -115,8 +116,7 @@ class Solution:
 
     def keep(self) -> None:
         """Instead of solving, leaves each free sighting with the rest of its person."""
-        own = [self.rests.get(identity, index) for index, identity in enumerate(self.identities)]
-        self.labels = np.unique(own, return_inverse=True)[1]
+        self.labels = self._problem.present_labels()
 
     def clusters(self) -> list[list[int]]:
         found = defaultdict(list)
@@ -157,3 +157,9 @@ class Solution:
         for row, groups in zip(rows, sets, strict=True):
             row[list(groups)] = 1
         return rows
+
+
+def _seconds_together(first: Entry, second: Entry) -> float:
+    """A track with few clean crops is often a second box on one person, or has changed person."""
+    trust = min(1, min(first.weight, second.weight) / K['rel']) ** K['pw']
+    return trust * max(0.0, first.seconds_with(second) - OVERLAP_SECONDS)

@@ -1,7 +1,5 @@
 """Constrained clustering: groups of sightings in, people out."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from stages.matching import model
@@ -10,31 +8,37 @@ K = dict(stick=1., merge=1., join=0.)
 _MOST_MOVES = 20
 
 
-@dataclass
 class Problem:
     """N groups, each of which is one person, and the model's sums between them.
 
-    Attributes:
-        present: the identity that each has now, or 0. Keeping it is worth a little, so that numbers last.
+    `present` is the identity that each has now, or 0. Keeping it is worth a little, so that numbers last.
     """
 
-    sums: np.ndarray
-    site: model.SiteFacts
-    present: np.ndarray
+    def __init__(self, sums: np.ndarray, site: model.SiteFacts, present: np.ndarray) -> None:
+        self.sums, self._site, self._present = sums, site, present
+        self._known = (present > 0).astype(np.float32)
+        self._same = (present[:, None] == present) * self._known
+        np.fill_diagonal(self._same, 0)
 
-    def solve(self) -> np.ndarray:
-        """A label for each group. The likeliest pairs are joined first, and then single groups may move."""
-        labels = np.arange(len(self.present))
+    def present_labels(self) -> np.ndarray:
+        return _compact(np.where(self._present > 0, (self._present[:, None] == self._present).argmax(axis=1), np.arange(len(self._present))))
+
+    def solve(self, afresh: bool) -> np.ndarray:
+        """A label for each group. The likeliest pairs are joined first, and then single groups may move.
+
+        Starting from the present identities is quicker, but only starting `afresh` can halve one.
+        """
+        labels = np.arange(len(self._present)) if afresh else self.present_labels()
         while len(pairs := self._best_pairs(labels)):
             for kept, joined in pairs.tolist():
                 labels[labels == joined] = kept
             labels = _compact(labels)
+        everyone = np.arange(len(labels))
         for _ in range(_MOST_MOVES + len(labels) // 4):
-            everyone = np.arange(len(labels))
-            odds = self.odds(np.eye(len(labels), dtype=np.float32), labels) + self._inertia(labels)
-            odds = np.column_stack([odds, np.zeros(len(labels))])
-            alone = np.bincount(labels)[labels] == 1
-            gains = odds.max(axis=1) - np.where(alone, 0, odds[everyone, labels])
+            members = _members(labels)
+            inertia = _inertia(self._same @ members.T, self._known, members @ self._known)
+            odds = np.column_stack([self.odds(None, labels) + inertia, np.zeros(len(labels))])
+            gains = odds.max(axis=1) - np.where(np.bincount(labels)[labels] == 1, 0, odds[everyone, labels])
             if gains[mover := gains.argmax()] < 0.1:
                 break
             labels[mover] = odds[mover].argmax()
@@ -44,30 +48,30 @@ class Problem:
     def _best_pairs(self, labels: np.ndarray) -> np.ndarray:
         """The clusters that are each other's best, and more likely one person than not."""
         members = _members(labels)
-        sums = members @ self.sums @ members.T
+        sums, known = members @ self.sums @ members.T, members @ self._known
         lengths = np.sqrt(np.maximum(sums[model.LIKENESS].diagonal(), 1e-6))
-        odds = model.log_odds(sums, lengths[:, None] * lengths, self.site) + self._inertia(labels, members)
+        odds = model.log_odds(sums, lengths[:, None] * lengths, self._site)
+        odds += _inertia(members @ self._same @ members.T, known, known)
         np.fill_diagonal(odds, -np.inf)
+        if (top := odds.max()) <= 0:
+            return np.empty((0, 2), int)
         best, own = odds.argmax(axis=1), np.arange(len(odds))
         # A weak pair waits, since the strong ones may yet give either of them a better partner.
-        strong = odds[own, best] > max(0, min(odds.max() - 2, odds.max() / 2))
+        strong = odds[own, best] > max(0, min(top - 2, top / 2))
         return np.column_stack([own, best])[(best[best] == own) & (own < best) & strong]
 
-    def _inertia(self, labels: np.ndarray, rows: np.ndarray | None = None) -> np.ndarray:
-        same = ((self.present[:, None] == self.present) & (self.present > 0)).astype(np.float32)
-        np.fill_diagonal(same, 0)
-        members, known = _members(labels), (self.present > 0).astype(np.float32)
-        shared = same @ members.T if rows is None else rows @ same @ members.T
-        both = ((known if rows is None else rows @ known)[:, None] > 0) & (members @ known > 0)
-        return np.where(shared > 0, K['stick'], -K['merge'] * both - K['join'])
-
-    def against(self, rows: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def against(self, rows: np.ndarray | None, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The sums and lengths from sets of groups to each cluster, without the set's own part of it.
 
-        `rows` marks the groups of each set, which lie in one cluster. A length is NaN if nothing is left.
+        `rows` marks the groups of each set, which lie in one cluster. Without it, each group is a set.
+        A length is NaN if nothing is left.
         """
-        members, reach = _members(labels), rows @ self.sums
-        inside, own = rows @ members.T, np.vecdot(reach, rows)[..., None]
+        members = _members(labels)
+        if rows is None:
+            reach, inside, own = self.sums, members.T, self.sums.diagonal(0, 1, 2)[..., None]
+        else:
+            reach, inside = rows @ self.sums, rows @ members.T
+            own = np.vecdot(reach, rows)[..., None]
         sums = reach @ members.T - own * (inside > 0)
         squares = np.vecdot(members @ self.sums[model.LIKENESS], members)
         squares = squares - (2 * sums[model.LIKENESS] + own[model.LIKENESS]) * (inside > 0)
@@ -75,15 +79,20 @@ class Problem:
         sums[model.WALK_QUALITY :] = np.maximum(sums[model.WALK_QUALITY :], 0)
         return sums, np.where(inside < members.sum(axis=1), lengths, np.nan)
 
-    def odds(self, rows: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    def odds(self, rows: np.ndarray | None, labels: np.ndarray) -> np.ndarray:
         sums, lengths = self.against(rows, labels)
         with np.errstate(invalid="ignore"):
-            return np.where(np.isnan(lengths), -np.inf, model.log_odds(sums, lengths, self.site))
+            return np.where(np.isnan(lengths), -np.inf, model.log_odds(sums, lengths, self._site))
 
 
 def probabilities(odds: np.ndarray) -> np.ndarray:
     """Of each cluster along the last axis. What they leave of 1 is that of someone new."""
     return np.exp(odds - np.logaddexp.reduce(odds, axis=-1, keepdims=True, initial=0))
+
+
+def _inertia(shared: np.ndarray, row_known: np.ndarray, column_known: np.ndarray) -> np.ndarray:
+    """Log odds for staying with one's present identity, and against leaving it for another."""
+    return np.where(shared > 0, K['stick'], -K['merge'] * (row_known[:, None] * column_known > 0))
 
 
 def _members(labels: np.ndarray) -> np.ndarray:

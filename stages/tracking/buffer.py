@@ -64,8 +64,9 @@ class TrackBuffer:
     """Gathers one sighting.
 
     Attributes:
-        doubt: the lead and the time of the weakest link since the last clean crop, if any was unclear.
-        confused_with: the tracks that it has overlapped since then.
+        weakest: the lead and the time of the weakest link since the last clean crop.
+        doubt: it has crossed someone, or been lost, since then. So the next crop is wanted soon.
+        confused_with: the tracks that it has crossed.
     """
 
     def __init__(self, sighting_id: str, scene: Scene, time: float, keep_trail: bool) -> None:
@@ -76,7 +77,7 @@ class TrackBuffer:
         self.alongside: set[str] = set()
         self.tallest = 0.0
         self.revision = 0
-        self.doubt: tuple[float, float] | None = None
+        self.weakest, self.doubt = (math.inf, time), False
         self.confused_with: set[TrackBuffer] = set()
         # A time, a frame and a box for each detection.
         self._rows = array("d")

@@ -6,18 +6,18 @@ from stages.boxes import iou, sizes
 
 # Each term's weight in the log odds: before the detection's appearance is known, and after.
 WEIGHTS = {
-    "sideways": (-0.93, -0.78),
-    "nearer_end": (-0.84, -0.57),
-    "further_end": (-1.05, -0.34),
-    "vagueness": (-0.39, -0.26),
-    "height_change": (-3.11, -1.46),
-    "width_change": (-1.89, -2.05),
-    "overlap": (3.82, 2.44),
-    "score": (1.01, -0.26),
-    "young": (0.74, 0.59),
-    "missed": (0.66, 1.05),
-    "constant": (0.43, 0.38),
-    "likeness": (0.0, 3.3),
+    "sideways": (-0.59, -0.46),
+    "nearer_end": (-0.86, -0.43),
+    "further_end": (-1.05, -1.07),
+    "vagueness": (-0.17, -0.31),
+    "height_change": (-3.39, -2.04),
+    "width_change": (-1.12, -1.59),
+    "overlap": (5.18, 3.47),
+    "score": (0.95, -1.03),
+    "young": (0.31, 0.34),
+    "missed": (0.63, 1.14),
+    "constant": (-0.32, 0.86),
+    "likeness": (0.0, 3.65),
 }
 
 

@@ -26,7 +26,9 @@ _LOST_STANDING_SECONDS = 6.0
 _STANDING_SPEED = 0.12
 _CROWDED_SHARE = 0.25
 # In log odds. Appearance is asked about a link that leads its rival, or no link, by less than this.
-CLEAR_LEAD, _HOPELESS = 2.0, -1.5
+CLEAR_LEAD, _HOPELESS = 2.0, -1.0
+# The matcher can join a track that was cut, but cannot cut one. So a link must be more than just likely.
+_UPHELD = 0.75
 _LOOK_MEMORY = 0.7
 
 # The appearance vectors of the detections with these indices.
@@ -172,7 +174,14 @@ class Tracker:
         """Tracks × vectors: 0 at the model's threshold, 1 if identical, and NaN if a track has no look yet."""
         unknown = np.full(vectors.shape[1], np.nan)
         looks = unit(np.array([unknown if track.look is None else track.look for track in self.tracks]))
-        return (looks @ vectors.T - self._threshold) / (1 - self._threshold)
+        return self._scaled(looks @ vectors.T)
+
+    def _scaled(self, cosines: np.ndarray) -> np.ndarray:
+        return (cosines - self._threshold) / (1 - self._threshold)
+
+    def upholds(self, lead: float, cosine: float) -> bool:
+        """Whether a link stands, given the cosine between the crops before it and one after."""
+        return bool(min(lead, CLEAR_LEAD) + self._weights[-1, 1] * self._scaled(np.array(cosine)) > _UPHELD)
 
     def _log_odds(self, detections: Detections, describe: Describe) -> np.ndarray:
         if not self.tracks or not len(detections):
@@ -180,7 +189,9 @@ class Tracker:
         both, sure = self.terms(detections) @ self._weights, detections.scores >= self._sure
         both[np.ix_([track.sure_at < self._time - _DOUBTFUL_SECONDS for track in self.tracks], ~sure)] = -np.inf
         odds = both[..., 0]
-        if unclear := np.flatnonzero(_unclear(odds, sure)).tolist():
+        # A crop costs nearly as much as a look, so none is spent on a track that has no appearance yet.
+        comparable = np.array([[track.look is not None] for track in self.tracks])
+        if unclear := np.flatnonzero(_unclear(odds, comparable, sure)).tolist():
             informed = both[:, unclear, 1] + self._weights[-1, 1] * self.likeness(describe(unclear))
             odds[:, unclear] = np.where(np.isnan(informed), odds[:, unclear], informed)
         return odds
@@ -208,12 +219,12 @@ def _leads(odds: np.ndarray, pairs: dict[int, int]) -> list[float]:
     return (odds[rows, columns] - best).tolist()
 
 
-def _unclear(odds: np.ndarray, sure: np.ndarray) -> np.ndarray:
+def _unclear(odds: np.ndarray, comparable: np.ndarray, sure: np.ndarray) -> np.ndarray:
     """The detections that motion alone cannot place."""
     pairs, chosen = _assign(odds), np.zeros(odds.shape, bool)
     chosen[list(pairs), list(pairs.values())] = True
     held = np.where(chosen, odds, 0)
     to_beat = np.maximum(held.max(axis=1, keepdims=True), held.max(axis=0)) - CLEAR_LEAD
-    rivals = ~chosen & (odds > np.maximum(to_beat, _HOPELESS))
-    weak = sure & (np.abs(odds.max(axis=0)) < -_HOPELESS)
-    return weak | (rivals | (chosen & rivals.any(axis=1, keepdims=True))).any(axis=0)
+    rivals = ~chosen & comparable & (odds > np.maximum(to_beat, _HOPELESS))
+    weak = sure & (odds == odds.max(axis=0)) & (np.abs(odds) < -_HOPELESS)
+    return (comparable & (weak | rivals | (chosen & rivals.any(axis=1, keepdims=True)))).any(axis=0)
