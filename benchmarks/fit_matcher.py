@@ -48,7 +48,9 @@ def questions(sightings, person_of, threshold):
         people = [*roster.people_like(entry.appearance, _CANDIDATES), *near]
         own = roster.exemplars(identity, count=8)
         for free in [[entry]] + [own[rng.integers(len(own)) :]] * (entry.final and len(own) > 1):
-            solution = Solution(matcher.site, roster, free, dict.fromkeys(filter(None, [*people, identity]), np.inf))
+            solution = Solution(
+                matcher.site, roster, free, dict.fromkeys(filter(None, [*people, identity]), np.inf)
+            )
             if solution.rests:
                 sums, lengths = solution.against_people()
                 yield sums, lengths, solution.facts, np.array([each == identity for each in solution.rests])
@@ -119,7 +121,9 @@ def main():
     examples = Examples(gather(parser.parse_args()))
     weights = examples.fit()
     for kind in dict.fromkeys(examples.kinds):
-        before, after = (examples.surprise(w)[examples.kinds == kind].mean() for w in (model.WEIGHTS, weights))
+        before, after = (
+            examples.surprise(w)[examples.kinds == kind].mean() for w in (model.WEIGHTS, weights)
+        )
         print(f"{kind}: {before:.3f} nats with the present weights, {after:.3f} with these")
     print({name: round(weight, 2) for name, weight in weights.items()})
 

@@ -43,7 +43,9 @@ def camera_examples(site, name, truth):
                 if (person := person_of.get(tracker.tracks[row])) and people[column]:
                     rows.append([*terms[row, column], person == people[column]])
         result = update(tracker, detections, seen, shape, describe)
-        person_of.update((link.track, people[link.detection]) for link in result.links if people[link.detection])
+        person_of.update(
+            (link.track, people[link.detection]) for link in result.links if people[link.detection]
+        )
         return result
 
     stages = CameraStages(CameraOptions(name, name), site.detector, site.embedder)
@@ -70,7 +72,9 @@ def fit(sites):
     def loss(weights):
         margins = signed @ weights
         penalty = 1e-4 * weights
-        return weights @ penalty - shares @ log_expit(margins), 2 * penalty - shares * expit(-margins) @ signed
+        return weights @ penalty - shares @ log_expit(margins), 2 * penalty - shares * expit(
+            -margins
+        ) @ signed
 
     return minimize(loss, np.zeros(signed.shape[1]), jac=True).x
 

@@ -67,7 +67,9 @@ def main():
     with ProcessPoolExecutor(2, get_context("spawn")) as pool:
         for name, scores in zip(names, pool.map(partial(score, options), names), strict=True):
             use = SITES[name].use if name in SITES else HELD_OUT
-            print(f"{name} ({use}): {', '.join(f'{key} {value}' for key, value in scores.items())}", flush=True)
+            print(
+                f"{name} ({use}): {', '.join(f'{key} {value}' for key, value in scores.items())}", flush=True
+            )
             worse += [f"{name}: {each}" for each in drops(scores, record[name])] if options.check else []
             record[name] = scores
     if options.record:

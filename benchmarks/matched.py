@@ -23,7 +23,10 @@ class MatchedSite:
         self.tracked, self.events = tracked, []
         self.clocks = {name: Clock(each.facts["start"], each.fps) for name, each in tracked.played.items()}
         self._history = defaultdict(lambda: [(-np.inf, None)])
-        with tempfile.TemporaryDirectory() as folder, opened(Path(folder), threshold=tracked.threshold) as gallery:
+        with (
+            tempfile.TemporaryDirectory() as folder,
+            opened(Path(folder), threshold=tracked.threshold) as gallery,
+        ):
             self.matcher = gallery.matcher
             for message in (each for each in tracked.messages if each.sightings):
                 for sighting in message.sightings:

@@ -16,6 +16,7 @@ from pathlib import Path
 import faiss
 import httpx
 import numpy as np
+from stages.matching.scoring import Evidence
 
 from pipeline import events
 from pipeline.datasets.layouts import market1501
@@ -30,7 +31,6 @@ from stages.inference import Compute
 from stages.matching.entry import Entry
 from stages.matching.index import VectorIndex
 from stages.matching.matcher import Handoff
-from stages.matching.scoring import Evidence
 from stages.vectors import unit
 from tests.support.runs import opened
 from tests.support.servers import RedisServer

@@ -4,6 +4,7 @@ python -m benchmarks.site_checks --data DIR --models DIR
 """
 
 import subprocess
+import tarfile
 import tempfile
 from contextlib import closing
 from pathlib import Path
@@ -19,6 +20,8 @@ from stages.files import encode_jpeg
 from stages.reading.recording import Recording
 from tests.support.runs import events
 from tests.support.servers import RedisServer
+
+STRANGERS = 200
 
 
 def other_ways(folder, cameras, models):
@@ -90,12 +93,27 @@ def photo_search(out, options):
         )
 
 
+def strangers(out, options):
+    """The first pictures of VIPeR's first camera show nobody who is in PETS."""
+    with (
+        tarfile.open(options.data / "viper.tar.xz") as archive,
+        closing(Desk(out, folder=options.models)) as desk,
+    ):
+        photos = {each.name: archive.extractfile(each).read() for each in archive if each.isfile()}
+        names = sorted(name for name in photos if "cam_a" in name)[:STRANGERS]
+        matches = sum(
+            run_search(desk, "benchmark", Query([(name, photos[name])]))["confident"] for name in names
+        )
+    print(f"strangers called a match: {matches} of {len(names)}")
+
+
 def main():
     options = footage.parser(__doc__).parse_args()
     cameras = footage.pets_cameras("pets", options.data, options.work)
     with tempfile.TemporaryDirectory() as folder:
         footage.run_pipeline(Path(folder, "plain"), cameras, options.models)
         photo_search(Path(folder, "plain"), options)
+        strangers(Path(folder, "plain"), options)
         other_ways(Path(folder), cameras, options.models)
 
 

@@ -17,8 +17,8 @@ from benchmarks.footage import Cut
 from pipeline.datasets.layouts import market1501
 from stages.appearance.embedders import DEFAULT_MODEL, load_embedder
 from stages.files import read_image
-from stages.matching.matcher import Matcher
 from stages.matching.evidence import SiteModel
+from stages.matching.matcher import Matcher
 from stages.records import Shot, Sighting
 from stages.tracking.buffer import MOST_SHOTS
 

@@ -214,7 +214,9 @@ class CameraStages:
             buffer.alongside.update(
                 other.id for other in buffers[: len(tracks)] if other is not buffer and other not in near
             )
-            buffer.observe(frame.time, frame.number, source_boxes[index], fitness, at_side[index], sure[index])
+            buffer.observe(
+                frame.time, frame.number, source_boxes[index], fitness, at_side[index], sure[index]
+            )
             if track in walking and fitness >= quality.CLEAN and hidden[index] < quality.CLEAR_OUTLINE:
                 mask = people.masks[index] if people.masks else None
                 buffer.walk.add(self._background.silhouette(frame.image, box, mask), frame.time, box)
@@ -249,7 +251,9 @@ class CameraStages:
         self._buffers[track].add_crop(crop)
         track.remember(crop.vector, crop.shot.quality)
 
-    def _is_someone_else(self, vector: np.ndarray, buffer: TrackBuffer, lead: float, rivals: set[TrackBuffer]) -> bool:
+    def _is_someone_else(
+        self, vector: np.ndarray, buffer: TrackBuffer, lead: float, rivals: set[TrackBuffer]
+    ) -> bool:
         best_rival = max(
             (vector @ rival.appearance - _SWAP_MARGIN for rival in rivals if rival.crops), default=-1
         )

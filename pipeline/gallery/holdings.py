@@ -19,8 +19,8 @@ from pipeline.gallery.store import Store, row, rows
 from stages.calibration import Calibration
 from stages.errors import InputError
 from stages.matching.entry import DECISIONS, Entry
-from stages.matching.matcher import Matcher
 from stages.matching.evidence import SiteModel
+from stages.matching.matcher import Matcher
 
 
 class NotFound(InputError):

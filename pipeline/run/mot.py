@@ -21,9 +21,7 @@ def mot_path(out: Path, camera: str) -> Path:
     )
 
 
-def mot_rows(
-    trails: Iterable[Trail], identity_of: Callable[[str], int | None], fps: float
-) -> np.ndarray:
+def mot_rows(trails: Iterable[Trail], identity_of: Callable[[str], int | None], fps: float) -> np.ndarray:
     """A row for every frame of every trail, with boxes interpolated between detections.
 
     Two trails of one person are joined too if only a short gap parts them.

@@ -37,7 +37,9 @@ MAX_CAMERAS = 1024
 MAX_RECEIVERS = 32
 CONSOLE_PORT = 8750
 RECEIVER_SCHEMES = "mqtt", "mqtts", "http", "https", "redis", "rediss"
-EventType = Literal["handoff", "watchlist", "lead", "correction", "merge", "reassign", "camera_offline", "camera_online"]
+EventType = Literal[
+    "handoff", "watchlist", "lead", "correction", "merge", "reassign", "camera_offline", "camera_online"
+]
 
 
 def _existing_file(text: Any, info: ValidationInfo) -> Path:

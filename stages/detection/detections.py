@@ -58,7 +58,9 @@ class Detections:
     def joined(cls, parts: Sequence["Detections"]) -> "Detections":
         if len(parts) == 1:
             return parts[0]
-        boxes, scores = (np.concatenate([getattr(part, name) for part in parts]) for name in ("boxes", "scores"))
+        boxes, scores = (
+            np.concatenate([getattr(part, name) for part in parts]) for name in ("boxes", "scores")
+        )
         return cls(boxes, scores, tuple(mask for part in parts for mask in part.masks))
 
     def take(self, indices: np.ndarray) -> "Detections":

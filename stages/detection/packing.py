@@ -53,13 +53,17 @@ def tiles(shape: tuple[int, ...], scale: float, side: int) -> list[Layout]:
     extents = np.array(shape[1::-1])
     size = np.minimum(extents, np.round(side * np.array([1, 0.75]) / scale)).astype(int)
     counts = 1 + np.ceil((extents - size) / (size - _TILE_OVERLAP / scale)).astype(int)
-    starts = (np.linspace(0, room, count).astype(int) for room, count in zip(extents - size, counts, strict=True))
+    starts = (
+        np.linspace(0, room, count).astype(int) for room, count in zip(extents - size, counts, strict=True)
+    )
     return [one_region(np.r_[corner, corner + size], scale) for corner in product(*starts)]
 
 
 def one_region(region: np.ndarray, scale: float) -> Layout:
     width, height = np.maximum(1, (sizes(region) * scale).round().astype(int)).tolist()
-    return Layout(region[None], np.array([[0, 0, width, height]]), _round_up(height, 32), _round_up(width, 32))
+    return Layout(
+        region[None], np.array([[0, 0, width, height]]), _round_up(height, 32), _round_up(width, 32)
+    )
 
 
 def cover(regions: np.ndarray, scales: np.ndarray, shape: tuple[int, ...]) -> list[Layout]:

@@ -38,6 +38,7 @@ class Entry:
         pinned: an operator chose its identity, so the matcher leaves it.
         apart: sightings that an operator said are other people.
         flagged: the watched people that it has been reported to resemble.
+        company: the summed chances of all who were near when it began, once that has been worked out.
     """
 
     id: str

@@ -40,7 +40,11 @@ class SiteModel:
     """`threshold` is the appearance model's cosine for a 1% false-match rate, and `theta` the weight of gait."""
 
     def __init__(
-        self, threshold: float, theta: float, links: Iterable[Link] = (), calibration: Calibration | None = None
+        self,
+        threshold: float,
+        theta: float,
+        links: Iterable[Link] = (),
+        calibration: Calibration | None = None,
     ) -> None:
         self.calibration, self._links = calibration, list(links)
         self._threshold = calibration.threshold if calibration else threshold
@@ -84,7 +88,9 @@ class SiteModel:
         starts, ends = np.array([(entry.start, entry.end) for entry in entries]).T
         cameras, vectors = self._codes(entries), self.looks.place(entries)
         at_once = np.minimum(ends[:, None], ends) - np.maximum(starts[:, None], starts) > 1
-        alike = vectors @ vectors.T > self.looks.mean + _LOOK_ALIKE * self.looks.spread * (1 - self.looks.mean)
+        alike = vectors @ vectors.T > self.looks.mean + _LOOK_ALIKE * self.looks.spread * (
+            1 - self.looks.mean
+        )
         pairs = defaultdict(list)
         for a, b in np.argwhere(at_once & alike & (cameras[:, None] < cameras)).tolist():
             pairs[entries[a].camera, entries[b].camera].append((entries[a], entries[b]))
@@ -133,7 +139,9 @@ class SiteModel:
         sums[model.WALKS :, :detailed] = pairs[model.WALKS :]
         return sums
 
-    def _pair_sums(self, entries: list[Entry], rows: np.ndarray, cameras: np.ndarray, near: int) -> np.ndarray:
+    def _pair_sums(
+        self, entries: list[Entry], rows: np.ndarray, cameras: np.ndarray, near: int
+    ) -> np.ndarray:
         """The sums × the first `near` entries × all entries."""
         sums = np.zeros((model.SUMS, near, len(entries)), np.float32)
         own, other = rows[:near].T[..., None], rows.T
@@ -179,7 +187,9 @@ class SiteModel:
         if not entries:
             return
         usual_walk = self.looks.usual_walk
-        for entry, vector, clarity in zip(entries, self.looks.place(entries), self.looks.clarity(entries).tolist(), strict=True):
+        for entry, vector, clarity in zip(
+            entries, self.looks.place(entries), self.looks.clarity(entries).tolist(), strict=True
+        ):
             walk, weight = entry.walk if usual_walk is not None else None, clarity**2
             row = self.cameras[entry.camera], entry.start, entry.end, entry.serial, entry.timed, entry.still
             row += self._company(entry), weight * clarity, weight
@@ -189,7 +199,11 @@ class SiteModel:
     def _company(self, entry: Entry) -> float:
         """The summed chances of all who were near when it began."""
         if entry.company is None:
-            gaps = [travel_seconds(other, entry) for other in self._roster.before(entry.serial, _LATELY) if other.id not in entry.alongside]
+            gaps = [
+                travel_seconds(other, entry)
+                for other in self._roster.before(entry.serial, _LATELY)
+                if other.id not in entry.alongside
+            ]
             entry.company = float(recency(np.array(gaps)).sum())
         return entry.company
 

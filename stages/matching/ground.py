@@ -33,7 +33,9 @@ class Footsteps:
             return None
         count = min(_MOST_STEPS, 1 + int((end - start) / _STEP_SECONDS))
         times = start + (np.arange(count) + 0.5) * ((end - start) / count)
-        boxes = np.array([[np.interp(times, e.path[:, 0], side) for side in e.path.T[1:]] for e in (first, second)])
+        boxes = np.array(
+            [[np.interp(times, e.path[:, 0], side) for side in e.path.T[1:]] for e in (first, second)]
+        )
         # Feet below the picture's edge are not where the box ends.
         shown = (boxes[:, 3] < [[first.frame_size[1] - 3], [second.frame_size[1] - 3]]).all(axis=0)
         left, top, right, bottom = boxes[..., shown].swapaxes(0, 1)
@@ -56,7 +58,9 @@ class Floor:
 
     def distances(self, steps: Footsteps) -> np.ndarray:
         """Between the two tracks' feet at each moment, in body heights, as both pictures show it."""
-        mapped = steps.feet @ self.there_and_back[:, :, :2].swapaxes(1, 2) + self.there_and_back[:, None, :, 2]
+        mapped = (
+            steps.feet @ self.there_and_back[:, :, :2].swapaxes(1, 2) + self.there_and_back[:, None, :, 2]
+        )
         with np.errstate(all="ignore"):
             errors = mapped[..., :2] / mapped[..., 2:] - steps.feet[::-1]
             return np.sqrt(np.sqrt(np.vecdot(errors, errors).prod(axis=0)) / steps.heights.prod(axis=0))

@@ -13,9 +13,15 @@ from stages.matching.entry import Entry
 from stages.matching.site_space import SiteSpace
 from stages.vectors import unit
 
-K = dict(spread=.15, crop=1., track=1.0, floor=.05, new_pair=.9, pairs=4, m0=.38, scat=.25,low=-.2)
+# What is usual, until a site has shown its own: the deviation of strangers' cosines, how far above their
+# mean the model's threshold lies, and 1 less the cosine between two crops of a track.
+_USUAL_SPREAD, _USUAL_MARGIN, _USUAL_SCATTER = 0.15, 0.38, 0.25
+# One person's tracks differ about as their crops do, and a little even if those are all alike.
+_LEAST_VARIANCE = 1.05
+# Of the kinship within a camera, the share that is assumed between two cameras.
+_ACROSS_CAMERAS = 0.7
 # The usual values count for this many pairs of strangers, tracks, and people seen by both of two cameras.
-_ASSUMED_PAIRS, _ASSUMED_TRACKS = 10, 2
+_ASSUMED_PAIRS, _ASSUMED_TRACKS, _ASSUMED_PEOPLE = 10, 2, 4
 _FEWEST_WALKERS = 4
 
 
@@ -45,21 +51,25 @@ class Looks:
         whitened = self._space.whiten(raw, names)
         vectors, people = unit(whitened), _numbered([entry.person for entry in solid])
         cosines, (strangers, pairs) = vectors @ vectors.T, _strangers(solid, people)
-        usual_mean = max(0.0, (threshold - K['m0']) / (1 - K['m0'])) * (1 - self._space.share) ** 2
+        usual_mean = (
+            max(0.0, (threshold - _USUAL_MARGIN) / (1 - _USUAL_MARGIN)) * (1 - self._space.share) ** 2
+        )
         trust, seen = pairs / (pairs + _ASSUMED_PAIRS), cosines[strangers] if pairs else np.zeros(1)
-        self.mean = float(np.clip(trust * seen.mean() + (1 - trust) * usual_mean, K['low'], 0.95))
+        self.mean = float(np.clip(trust * seen.mean() + (1 - trust) * usual_mean, -0.2, 0.95))
         variance = np.mean((seen - self.mean) ** 2) / (1 - self.mean) ** 2
-        self.spread = float(np.sqrt(trust * variance + (1 - trust) * K['spread'] ** 2))
+        self.spread = float(np.sqrt(trust * variance + (1 - trust) * _USUAL_SPREAD**2))
         self.strangers_look_alike = bool(trust > 0.5 and np.median((raw @ raw.T)[strangers]) > threshold)
 
         scatters = [entry.scatter for entry in solid if entry.scatter is not None]
-        scatter = (sum(scatters) + _ASSUMED_TRACKS * K['scat']) / (len(scatters) + _ASSUMED_TRACKS)
+        scatter = (sum(scatters) + _ASSUMED_TRACKS * _USUAL_SCATTER) / (len(scatters) + _ASSUMED_TRACKS)
         power = float(np.mean(np.vecdot(whitened, whitened))) if solid and not calibration else 1.0
         # A crop's noise, against what is left of a vector once the site's common look is gone.
         self._noise = scatter / max(power * (1 - self.mean), scatter)
         same = people[:, None] == people
         np.fill_diagonal(same, False)
-        self.kinship = self._kinship(solid, (cosines - self.mean) / (1 - self.mean), same, cameras, camera_count)
+        self.kinship = self._kinship(
+            solid, (cosines - self.mean) / (1 - self.mean), same, cameras, camera_count
+        )
 
     def place(self, entries: Sequence[Entry]) -> np.ndarray:
         """Their unit vectors in the site's space."""
@@ -68,7 +78,7 @@ class Looks:
     def clarity(self, entries: Sequence[Entry]) -> np.ndarray:
         """The cosine between each one's vector and the one that many crops would have given."""
         weights = np.array([entry.weight for entry in entries], np.float32)
-        return np.sqrt(weights / (weights + K['crop'] * self._noise))
+        return np.sqrt(weights / (weights + self._noise))
 
     def _calibrated(self, entries: Sequence[Entry]) -> np.ndarray:
         if not entries:
@@ -81,7 +91,7 @@ class Looks:
     def _kinship(
         self, solid: Sequence[Entry], cosines: np.ndarray, same: np.ndarray, cameras: np.ndarray, count: int
     ) -> np.ndarray:
-        usual = np.where(np.eye(count), 1, K['new_pair']) / (1 + K['floor'] + K['track'] * self._noise)
+        usual = np.where(np.eye(count), 1, _ACROSS_CAMERAS) / (_LEAST_VARIANCE + self._noise)
         (first, second), clarity = np.nonzero(same), self.clarity(solid)
         # Someone with many sightings has many more pairs, which say little more.
         shares, places = 1 / same.sum(axis=1)[first], cameras[first] * count + cameras[second]
@@ -89,7 +99,7 @@ class Looks:
             np.bincount(places, shares * values, count**2).reshape(count, count)
             for values in (cosines[first, second], clarity[first] * clarity[second])
         )
-        return ((observed + K['pairs'] * usual) / (expected + K['pairs'])).astype(np.float32)
+        return ((observed + _ASSUMED_PEOPLE * usual) / (expected + _ASSUMED_PEOPLE)).astype(np.float32)
 
 
 def _numbered(people: Sequence[int | str]) -> np.ndarray:

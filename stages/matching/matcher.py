@@ -14,11 +14,14 @@ from stages.matching.roster import Roster, nearest_of
 from stages.matching.solution import Solution
 from stages.records import Sighting
 
-K = dict(free=5, review=8, people=8, near=10, learn=8,afresh=0,grow=1.45,long=2.,drift=.95)
 # The sightings from which the site is learned, those that may be a new one's neighbours in time, and those
 # that the last pass decides together.
 _RECENT, _NEIGHBOURS, _WINDOW = 300, 32, 160
-_WATCHED = 4
+# For one revision: the likest neighbours, people and watched people that are compared with it; and the
+# neighbours, and sightings of each of the likest people, that may change identity with it.
+_NEAR, _PEOPLE, _WATCHED, _FREE_NEAR, _FREE_OF_PERSON = 10, 8, 4, 5, 8
+# A revision is news if its crops or its length have grown by these factors, or its vector has turned.
+_MORE_CROPS, _LONGER, _SAME_COSINE = 1.45, 2.0, 0.95
 
 
 @dataclass
@@ -56,7 +59,9 @@ class Matcher:
     def judge_by(self, site: SiteModel) -> None:
         self.site, self.announcer, self._until_learning = site, Announcer(site, self.roster), -1
 
-    def respect(self, names: Mapping[int, str], watched: Collection[int], named_sightings: Iterable[str]) -> None:
+    def respect(
+        self, names: Mapping[int, str], watched: Collection[int], named_sightings: Iterable[str]
+    ) -> None:
         """Named people keep their numbers, and the sightings that they had when they were named."""
         self._names, self._watched, self._named_sightings = names, watched, set(named_sightings)
         # The revision of each open track that was last decided on.
@@ -93,7 +98,7 @@ class Matcher:
         if self._until_learning < 0 or not self.roster.cameras <= self.site.cameras.keys():
             recent = self.roster.around(np.inf, _RECENT)
             self.site.learn(self.roster, recent)
-            self._until_learning = len(recent) // K['learn']
+            self._until_learning = len(recent) // 8
 
     def hold(self, sighting: Sighting) -> Entry:
         """Takes a revision without deciding on it."""
@@ -114,18 +119,22 @@ class Matcher:
         outcome = Outcome(entry, {entry: None})
         if (judged := self._judged.get(entry.id)) and not _is_news(entry, judged):
             return outcome
-        self._judged = {key: each for key, each in self._judged.items() if key in self.roster.open} | {entry.id: entry}
+        self._judged = {key: each for key, each in self._judged.items() if key in self.roster.open} | {
+            entry.id: entry
+        }
         self.learn()
 
         near = dict.fromkeys([*self.roster.around(entry.serial, _NEIGHBOURS), *self.roster.open.values()])
-        near = [each for each in near if each is not entry and travel_seconds(each, entry) < LONGEST_GAP_SECONDS]
-        near = nearest_of(near, entry.appearance, K['near'])
-        people = self.roster.people_like(entry.appearance, K['people'])
-        free = [entry, *near[: K['free']]]
+        near = [
+            each for each in near if each is not entry and travel_seconds(each, entry) < LONGEST_GAP_SECONDS
+        ]
+        near = nearest_of(near, entry.appearance, _NEAR)
+        people = self.roster.people_like(entry.appearance, _PEOPLE)
+        free = [entry, *near[:_FREE_NEAR]]
         if entry.final:
             # Look-alikes may have shared a number until both were known.
             for identity in (entry.identity, *people[:2]):
-                free += self.roster.exemplars(identity, entry.serial, K['review'])
+                free += self.roster.exemplars(identity, entry.serial, _FREE_OF_PERSON)
         solution = self._decide(outcome, free, [*people, *(each.identity for each in near)], guess=False)
         if self._is_fixed(entry):
             solution = self._solution([entry], [entry.identity, *people], entry)
@@ -148,11 +157,13 @@ class Matcher:
             yield outcome
         self._until_learning = -1
 
-    def _decide(self, outcome: Outcome, entries: Sequence[Entry], people: list[int | None], guess: bool) -> Solution:
+    def _decide(
+        self, outcome: Outcome, entries: Sequence[Entry], people: list[int | None], guess: bool
+    ) -> Solution:
         free = [each for each in dict.fromkeys(entries) if not self._is_fixed(each)]
         centre = entries[len(entries) // 2] if guess else entries[0]
         solution = self._solution(free, [*people, *(each.identity for each in entries)], centre)
-        solution.solve(self._names, afresh=guess or outcome.cause.final or K['afresh'])
+        solution.solve(self._names, afresh=guess or outcome.cause.final)
         numbers, touched = number(solution, self._names, self.new_identity, guess), set()
         for entry, identity in numbers.assigned.items():
             if (left := entry.identity) != identity:
@@ -196,7 +207,9 @@ class Matcher:
             entry.came_from = None
         return broken
 
-    def _announce(self, outcome: Outcome, solution: Solution, due: Callable[[Entry], bool], since: float = np.inf) -> None:
+    def _announce(
+        self, outcome: Outcome, solution: Solution, due: Callable[[Entry], bool], since: float = np.inf
+    ) -> None:
         for index, entry in sorted(enumerate(solution.free), key=lambda each: each[1].serial):
             if not due(entry):
                 continue
@@ -218,9 +231,9 @@ def _is_news(entry: Entry, judged: Entry) -> bool:
         entry.final
         or not entry.identity
         or (is_ripe(entry), entry.still, not entry.walk) != (is_ripe(judged), judged.still, not judged.walk)
-        or entry.weight > K['grow'] * judged.weight
-        or entry.end - entry.start > K['long'] * (judged.end - judged.start)
-        or entry.appearance @ judged.appearance < K['drift']
+        or entry.weight > _MORE_CROPS * judged.weight
+        or entry.end - entry.start > _LONGER * (judged.end - judged.start)
+        or entry.appearance @ judged.appearance < _SAME_COSINE
     )
 
 

@@ -26,20 +26,19 @@ import numpy as np
 SUMS = 11
 
 WEIGHTS = {
-    "likeness": 21.6,
-    "kinship": -13.1,
-    "gait": 1.5,
+    "likeness": 20.8,
+    "kinship": -13.6,
+    "gait": 1.7,
     "prior": 1.0,
-    "continuity": 1.3,
-    "same_place": 6.2,
-    "other_place": -1.4,
-    "two_places": -1.15,
+    "continuity": 1.4,
+    "same_place": 6.8,
+    "other_place": -1.7,
+    "two_places": -1.2,
     "together": -6.0,
 }
-K=dict(cap=1.)
 _RULED_OUT = -1e3
 # The probability from which an alert is raised, and a search calls someone a match.
-CONFIDENT = 0.9
+CONFIDENT = 0.95
 
 
 @dataclass(frozen=True)
@@ -66,7 +65,7 @@ def terms(
 ) -> dict[str, np.ndarray]:
     """The parts of the log odds against "someone new". `lengths` multiplies those of the groups' vectors."""
     cosine = sums[LIKENESS] / lengths
-    kinship = np.minimum(np.abs(sums[KINSHIP]) / lengths, K['cap'])
+    kinship = np.minimum(np.abs(sums[KINSHIP]) / lengths, 1)
     appearance = weights["likeness"] * cosine * np.sqrt(kinship) + weights["kinship"] * kinship * kinship
     walks = sums[WALKS] / (sums[WALK_QUALITY] + 0.5)
     expected = np.log(site.known_odds * (np.minimum(sums[EXPECTED], 1) + site.anyone))

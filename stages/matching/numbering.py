@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 from stages.matching.entry import Entry
 from stages.matching.solution import Solution
 
-K = dict(new=3., join=.5,least=.3)
+# The summed quality of crops that makes someone new a person. With less, a track stays undecided.
+_ENOUGH_IN_VIEW, _ENOUGH_ENDED = 3.0, 0.3
 
 
 @dataclass
@@ -18,7 +19,9 @@ class Numbers:
     absorbed: dict[int, int] = field(default_factory=dict)
 
 
-def number(solution: Solution, named: Container[int], new_identity: Callable[[], int], guess: bool) -> Numbers:
+def number(
+    solution: Solution, named: Container[int], new_identity: Callable[[], int], guess: bool
+) -> Numbers:
     """A sighting that may be either of two people stays unknown, unless `guess` asks for the likelier."""
     numbers, free, clusters = Numbers(), solution.free, solution.clusters()
     kept: dict[int, int] = {}
@@ -27,24 +30,29 @@ def number(solution: Solution, named: Container[int], new_identity: Callable[[],
     for place, cluster in enumerate(clusters):
         if known := [solution.identities[index] for index in cluster if index >= len(free)]:
             kept[place] = min(known, key=lambda identity: (identity not in named, identity))
-            numbers.absorbed |= {each: kept[place] for each in known if each != kept[place] and each not in named}
+            numbers.absorbed |= {
+                each: kept[place] for each in known if each != kept[place] and each not in named
+            }
         for index in cluster:
             if index < len(free) and (identity := free[index].identity) and identity not in solution.rests:
-                claims[place, identity] += round(100 * free[index].weight) * (1 + (founders[identity] is free[index]))
+                claims[place, identity] += round(100 * free[index].weight) * (
+                    1 + (founders[identity] is free[index])
+                )
     for place, cluster in enumerate(clusters):
         # A number whose sightings are all free goes with most of them, and its first counts double.
         own = [i for (p, i), weight in claims.items() if p == place and _holder(claims, i) == place]
         if place not in kept and own:
             kept[place] = min(own)
         entries = [free[index] for index in cluster if index < len(free)]
-        if place not in kept and sum(e.weight for e in entries) >= (K['least'] if any(e.final for e in entries) else K['new']):
+        enough = _ENOUGH_ENDED if any(entry.final for entry in entries) else _ENOUGH_IN_VIEW
+        if place not in kept and sum(entry.weight for entry in entries) >= enough:
             kept[place] = new_identity()
         numbers.assigned |= dict.fromkeys(entries, kept.get(place))
 
     joining = [index for index, entry in enumerate(free) if not entry.identity and numbers.assigned[entry]]
     if joining and not guess:
         for index, chances in zip(joining, solution.chances(*([index] for index in joining)), strict=True):
-            if 0 < chances[solution.labels[index]] < K['join']:
+            if 0 < chances[solution.labels[index]] < 0.5:
                 numbers.assigned[free[index]] = None
     for identity in {identity for _, identity in claims} - set(kept.values()):
         if keeper := kept.get(_holder(claims, identity)):

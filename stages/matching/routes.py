@@ -29,7 +29,10 @@ class Routes:
     """
 
     def __init__(
-        self, links: Iterable[Link], usual: Mapping[tuple[str, str], tuple[float, float]], cameras: Mapping[str, int]
+        self,
+        links: Iterable[Link],
+        usual: Mapping[tuple[str, str], tuple[float, float]],
+        cameras: Mapping[str, int],
     ) -> None:
         """`usual` has a calibration's times, and `cameras` numbers every camera that either names."""
         shape = len(cameras), len(cameras)

@@ -13,9 +13,9 @@ import numpy as np
 from stages.vectors import unit
 
 # With this many people beyond the first, half of their mean counts as the site's or the camera's own look.
-_SITE_PEOPLE, _CAMERA_PEOPLE = 4.0, 3.0
+_SITE_PEOPLE, _CAMERA_PEOPLE = 8.0, 7.0
 # A direction's power is halved when its share of the variance is the first + (the second / people)².
-_SHRINK_FLOOR, _SHRINK_PEOPLE = 0.03, 2.5
+_SHRINK_FLOOR, _SHRINK_PEOPLE = 0.03, 4.0
 
 
 class SiteSpace:

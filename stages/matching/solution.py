@@ -9,14 +9,13 @@ import numpy as np
 from scipy.special import expit
 
 from stages.matching import model
-from stages.matching.entry import OVERLAP_SECONDS, Entry
+from stages.matching.entry import OVERLAP_SECONDS, SOLID_WEIGHT, Entry
 from stages.matching.evidence import Group, SiteModel
 from stages.matching.roster import Roster
 from stages.matching.solver import Problem, probabilities
 
 # Two known people are compared in full only if this much of a prior would make them one.
 _HOPEFUL = 0.2
-K=dict(rel=1.5,pw=1.)
 
 
 @dataclass(frozen=True)
@@ -161,5 +160,5 @@ class Solution:
 
 def _seconds_together(first: Entry, second: Entry) -> float:
     """A track with few clean crops is often a second box on one person, or has changed person."""
-    trust = min(1, min(first.weight, second.weight) / K['rel']) ** K['pw']
+    trust = min(first.weight, second.weight, SOLID_WEIGHT) / SOLID_WEIGHT
     return trust * max(0.0, first.seconds_with(second) - OVERLAP_SECONDS)

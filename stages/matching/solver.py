@@ -4,7 +4,8 @@ import numpy as np
 
 from stages.matching import model
 
-K = dict(stick=1., merge=1., join=0.)
+# The log odds in favour of staying with the present identity.
+_INERTIA = 1.0
 _MOST_MOVES = 20
 
 
@@ -15,28 +16,26 @@ class Problem:
     """
 
     def __init__(self, sums: np.ndarray, site: model.SiteFacts, present: np.ndarray) -> None:
-        self.sums, self._site, self._present = sums, site, present
-        self._known = (present > 0).astype(np.float32)
-        self._same = (present[:, None] == present) * self._known
+        self.sums, self._site = sums, site
+        self._same = ((present[:, None] == present) & (present > 0)).astype(np.float32)
         np.fill_diagonal(self._same, 0)
 
     def present_labels(self) -> np.ndarray:
-        return _compact(np.where(self._present > 0, (self._present[:, None] == self._present).argmax(axis=1), np.arange(len(self._present))))
+        return _compact((self._same + np.eye(len(self._same))).argmax(axis=1))
 
     def solve(self, afresh: bool) -> np.ndarray:
         """A label for each group. The likeliest pairs are joined first, and then single groups may move.
 
         Starting from the present identities is quicker, but only starting `afresh` can halve one.
         """
-        labels = np.arange(len(self._present)) if afresh else self.present_labels()
+        labels = np.arange(len(self._same)) if afresh else self.present_labels()
         while len(pairs := self._best_pairs(labels)):
             for kept, joined in pairs.tolist():
                 labels[labels == joined] = kept
             labels = _compact(labels)
         everyone = np.arange(len(labels))
         for _ in range(_MOST_MOVES + len(labels) // 4):
-            members = _members(labels)
-            inertia = _inertia(self._same @ members.T, self._known, members @ self._known)
+            inertia = _INERTIA * (self._same @ _members(labels).T > 0)
             odds = np.column_stack([self.odds(None, labels) + inertia, np.zeros(len(labels))])
             gains = odds.max(axis=1) - np.where(np.bincount(labels)[labels] == 1, 0, odds[everyone, labels])
             if gains[mover := gains.argmax()] < 0.1:
@@ -48,10 +47,10 @@ class Problem:
     def _best_pairs(self, labels: np.ndarray) -> np.ndarray:
         """The clusters that are each other's best, and more likely one person than not."""
         members = _members(labels)
-        sums, known = members @ self.sums @ members.T, members @ self._known
+        sums = members @ self.sums @ members.T
         lengths = np.sqrt(np.maximum(sums[model.LIKENESS].diagonal(), 1e-6))
         odds = model.log_odds(sums, lengths[:, None] * lengths, self._site)
-        odds += _inertia(members @ self._same @ members.T, known, known)
+        odds += _INERTIA * (members @ self._same @ members.T > 0)
         np.fill_diagonal(odds, -np.inf)
         if (top := odds.max()) <= 0:
             return np.empty((0, 2), int)
@@ -88,11 +87,6 @@ class Problem:
 def probabilities(odds: np.ndarray) -> np.ndarray:
     """Of each cluster along the last axis. What they leave of 1 is that of someone new."""
     return np.exp(odds - np.logaddexp.reduce(odds, axis=-1, keepdims=True, initial=0))
-
-
-def _inertia(shared: np.ndarray, row_known: np.ndarray, column_known: np.ndarray) -> np.ndarray:
-    """Log odds for staying with one's present identity, and against leaving it for another."""
-    return np.where(shared > 0, K['stick'], -K['merge'] * (row_known[:, None] * column_known > 0))
 
 
 def _members(labels: np.ndarray) -> np.ndarray:

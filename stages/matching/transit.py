@@ -6,15 +6,16 @@ import numpy as np
 
 from stages.matching.entry import OVERLAP_SECONDS
 
-K = dict(tau=5., a=1., once=1., old=.15, pw=1.)
+_HALF_SECONDS, _OLD_SHARE = 5.0, 0.15
 # The first bin of gaps holds sightings that were in view at once. Each further one is half as long again.
 _BINS, _GROWTH = 32, 1.5
-_ASSUMED_SIGHTINGS = 4
+# What is assumed of a new site counts for this many sightings, journeys of one length, and pairs at once.
+_ASSUMED_SIGHTINGS, _ASSUMED_JOURNEYS, _ASSUMED_PAIRS = 20, 1, 4
 
 
 def recency(gaps: np.ndarray) -> np.ndarray:
     """How the chance of being seen again fades with the seconds since, at a site of which nothing is known."""
-    return (K['tau'] / (np.maximum(gaps, 0) + K['tau'])) ** K['pw']
+    return _HALF_SECONDS / (np.maximum(gaps, 0) + _HALF_SECONDS)
 
 
 def _bins(gaps: np.ndarray) -> np.ndarray:
@@ -52,7 +53,9 @@ class Transit:
         # The first of these sightings have no earlier ones here, however lately their people were seen.
         late = len(new) // 2
         old = ~new[late:] & ~same[late:].any(axis=1)
-        self.old_share = (old.sum() + K['old'] * 20) / ((~new[late:]).sum() + 20)
+        self.old_share = (old.sum() + _OLD_SHARE * _ASSUMED_SIGHTINGS) / (
+            (~new[late:]).sum() + _ASSUMED_SIGHTINGS
+        )
 
         routes, route_of = np.unique(cameras * count + cameras[:, None], return_inverse=True)
         self._rows = np.full(count * count, len(routes))
@@ -68,12 +71,14 @@ class Transit:
         expected = tally(cells[returns].ravel(), (chances / chances.sum(axis=1, keepdims=True)).ravel())
         previous = np.where(same[returns], gaps[returns], np.inf).argmin(axis=1) if len(returns) else returns
         observed = tally(cells[returns, previous])
-        self._ratios = (_smoothed(observed) + K['a']) / (_smoothed(expected) + K['a'])
+        self._ratios = (_smoothed(observed) + _ASSUMED_JOURNEYS) / (_smoothed(expected) + _ASSUMED_JOURNEYS)
 
         pairs, kin = (tally(cells[which])[self._rows] for which in (earlier, same))
         pairs, kin = pairs + pairs.swapaxes(0, 1), kin + kin.swapaxes(0, 1)
         by_chance = pairs[..., 0] * kin.sum(axis=2) / np.maximum(pairs.sum(axis=2), 1)
-        self.separation = np.log((by_chance + K['once']) / (kin[..., 0] + K['once'])).clip(0) * ~overlap
+        self.separation = (
+            np.log((by_chance + _ASSUMED_PAIRS) / (kin[..., 0] + _ASSUMED_PAIRS)).clip(0) * ~overlap
+        )
 
     def chance(self, sources: np.ndarray, arrivals: np.ndarray, gaps: np.ndarray) -> np.ndarray:
         """`recency`, corrected for each pair of cameras by what has been learned."""

@@ -99,7 +99,9 @@ class TrackBuffer:
     def moved(self) -> bool:
         return self._moved_at <= self.end
 
-    def observe(self, time: float, frame: int, box: np.ndarray, quality: float, at_side: bool, sure: bool) -> None:
+    def observe(
+        self, time: float, frame: int, box: np.ndarray, quality: float, at_side: bool, sure: bool
+    ) -> None:
         """`box` is in the uncropped frame. `at_side` says that the picture's left or right edge cuts it."""
         self.tallest = max(self.tallest, float(box[3] - box[1]))
         self._detections, self._sure_detections = self._detections + 1, self._sure_detections + sure

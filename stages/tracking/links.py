@@ -21,7 +21,9 @@ WEIGHTS = {
 }
 
 
-def motion_terms(expected: np.ndarray, states: np.ndarray, boxes: np.ndarray, scores: np.ndarray) -> np.ndarray:
+def motion_terms(
+    expected: np.ndarray, states: np.ndarray, boxes: np.ndarray, scores: np.ndarray
+) -> np.ndarray:
     """Tracks × detections × WEIGHTS, with `likeness` left at 0.
 
     A row of `states` is the deviation of a track's place in body heights, and whether it is young and

@@ -25,7 +25,9 @@ def hidden_shares(boxes: np.ndarray, others: np.ndarray) -> np.ndarray:
 
 def holds_two(boxes: np.ndarray, everything: np.ndarray) -> np.ndarray:
     """Which boxes have two other detections side by side in them, each nearly as tall as the box."""
-    inside = (covered(everything, boxes).T > 0.8) & (sizes(everything) > (0, 0.7) * sizes(boxes)[:, None]).all(2)
+    inside = (covered(everything, boxes).T > 0.8) & (
+        sizes(everything) > (0, 0.7) * sizes(boxes)[:, None]
+    ).all(2)
     inside &= sizes(everything)[:, 0] < 0.75 * sizes(boxes)[:, :1]
     if inside.sum(axis=1).max(initial=0) < 2:
         return np.zeros(len(boxes), bool)

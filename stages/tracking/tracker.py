@@ -154,7 +154,9 @@ class Tracker:
             if sure[column]:
                 track.sure_at = self._time
 
-        ended = [t for row, t in enumerate(self.tracks) if row not in pairs and seen[row] and self._lost(t, shape)]
+        ended = [
+            t for row, t in enumerate(self.tracks) if row not in pairs and seen[row] and self._lost(t, shape)
+        ]
         self.tracks = [track for track in self.tracks if track not in ended]
         taken = list(pairs.values())
         for column in np.flatnonzero(sure).tolist():
@@ -187,7 +189,9 @@ class Tracker:
         if not self.tracks or not len(detections):
             return np.zeros((len(self.tracks), len(detections)))
         both, sure = self.terms(detections) @ self._weights, detections.scores >= self._sure
-        both[np.ix_([track.sure_at < self._time - _DOUBTFUL_SECONDS for track in self.tracks], ~sure)] = -np.inf
+        both[
+            np.ix_([track.sure_at < self._time - _DOUBTFUL_SECONDS for track in self.tracks], ~sure)
+        ] = -np.inf
         odds = both[..., 0]
         # A crop costs nearly as much as a look, so none is spent on a track that has no appearance yet.
         comparable = np.array([[track.look is not None] for track in self.tracks])
@@ -209,7 +213,11 @@ class Tracker:
 def _assign(odds: np.ndarray) -> dict[int, int]:
     """The likeliest set of links, from rows to columns."""
     rows, columns = linear_sum_assignment(np.maximum(odds, 0), maximize=True)
-    return {row: column for row, column in zip(rows.tolist(), columns.tolist(), strict=True) if odds[row, column] > 0}
+    return {
+        row: column
+        for row, column in zip(rows.tolist(), columns.tolist(), strict=True)
+        if odds[row, column] > 0
+    }
 
 
 def _leads(odds: np.ndarray, pairs: dict[int, int]) -> list[float]:

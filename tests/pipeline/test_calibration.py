@@ -83,8 +83,7 @@ def test_a_fitted_metric_ranks_new_people_better_and_holds_nobodys_vector(exampl
 def test_the_threshold_follows_the_rate_and_theta_and_travel_are_learned(examples):
     loose, strict = (calibrate(examples, "model", rate, ["xqda"]).calibration for rate in (0.1, 0.01))
     assert (
-        loose.match_deviations == pytest.approx(1.3, abs=0.3)
-        and strict.deviations > loose.deviations + 0.5
+        loose.match_deviations == pytest.approx(1.3, abs=0.3) and strict.deviations > loose.deviations + 0.5
     )
     least, most = strict.travel["west", "east"]
     assert 0.3 < strict.theta <= 1.5 and 0 < least < 17 < most
@@ -98,9 +97,7 @@ def test_applying_and_removing_change_no_sighting(tmp_path, gallery_address):
         assert figures["applied"] and figures["after"]["separation"] > figures["before"]["separation"]
         assert (tmp_path / "plot.png").is_file()
         with desk.current() as gallery:
-            assert (
-                gallery.matcher.site.calibration.as_bytes() == (tmp_path / "site.calibration").read_bytes()
-            )
+            assert gallery.matcher.site.calibration.as_bytes() == (tmp_path / "site.calibration").read_bytes()
         assert reid(*options, "--remove").exit_code == 0
         with desk.current() as gallery:
             assert gallery.matcher.site.calibration is None

@@ -19,12 +19,16 @@ def visit(number, person=1, **facts):
 
 def fill(gallery):
     for person in range(10, 18):
-        gallery.add(sighting(f"p{person}", person, "west", -100, alongside=[f"p{n}" for n in range(10, person)]))
+        gallery.add(
+            sighting(f"p{person}", person, "west", -100, alongside=[f"p{n}" for n in range(10, person)])
+        )
 
 
 def enrol(gallery, person):
     photo = sighting("photo", person, NO_CAMERA, 0, shots=1, timed=False)
-    return edit(gallery, "enroll", content=codec.pack_sighting(photo), name="Ann", reason="a test", seconds=99)
+    return edit(
+        gallery, "enroll", content=codec.pack_sighting(photo), name="Ann", reason="a test", seconds=99
+    )
 
 
 def watched(gallery, visits):

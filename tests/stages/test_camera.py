@@ -138,7 +138,9 @@ def test_a_doubtful_detection_continues_a_track_but_starts_none():
     for step in range(8):
         boxes = np.array([[20 + 6 * step, 50, 50 + 6 * step, 130], [250, 50, 280, 130]], np.float32)
         seen = np.ones(len(tracker.predict(step / 10)), bool)
-        update = tracker.update(Detections(boxes, np.array([0.9 if step < 3 else 0.2, 0.2])), seen, SHAPE, alike)
+        update = tracker.update(
+            Detections(boxes, np.array([0.9 if step < 3 else 0.2, 0.2])), seen, SHAPE, alike
+        )
         assert [(link.track.number, link.detection) for link in update.links] == [(1, 0)]
 
 

@@ -148,7 +148,11 @@ def test_a_look_alike_leaves_an_identity_once_their_own_is_known():
 def test_a_match_is_likelier_with_more_crops():
     vector = unit(person_vector(7) + person_vector(30))
     odds = [
-        sum(compare(play(*crowd(), sighting("b", vector, "east", 90, shots=n))[0], "b", "p7").log_odds.values())
+        sum(
+            compare(
+                play(*crowd(), sighting("b", vector, "east", 90, shots=n))[0], "b", "p7"
+            ).log_odds.values()
+        )
         for n in (1, 6)
     ]
     assert odds[0] < odds[1]
@@ -197,7 +201,9 @@ def test_the_time_that_a_journey_takes_is_learned():
 
 def test_a_journey_beyond_a_links_longest_is_less_likely():
     def prior(*links):
-        return compare(play(*crowd(), sighting("b", 7, "east", 90), links=links)[0], "b", "p7").log_odds["prior"]
+        return compare(play(*crowd(), sighting("b", 7, "east", 90), links=links)[0], "b", "p7").log_odds[
+            "prior"
+        ]
 
     assert prior(link("west", "east", 0, 9)) < prior(link("west", "east", 0, 99)) == prior()
 
@@ -227,5 +233,7 @@ def test_the_last_pass_corrects_an_old_mistake_and_says_what_moved():
     visits = [sighting(f"s{n}", n % 8, "west", 100 + 10 * n) for n in range(200)]
     matcher, _ = play(*crowd(), *visits)
     matcher.roster.assign(matcher.entries["s0"], 2)
-    moved = [(entry.id, left, entry.identity) for outcome in matcher.review() for entry, left in outcome.moved]
+    moved = [
+        (entry.id, left, entry.identity) for outcome in matcher.review() for entry, left in outcome.moved
+    ]
     assert moved == [("s0", 2, 1)] and matcher.people == 8
