@@ -1,28 +1,19 @@
-"""Identities and hand-offs on the PETS sites and CAVIAR, beside the do-it-yourself peer.
+"""Whole runs with other models and settings, beside the do-it-yourself peer.
 
 python -m benchmarks.accuracy --data DIR --models DIR [--variants default osnet ...] [--sites pets ...]
 """
 
-import csv
-import json
-from collections import Counter, defaultdict
-from contextlib import closing
-
-import numpy as np
-
 from benchmarks import diy, footage
+from benchmarks.sites import SITES
 from pipeline.evaluation.site import JudgedReplay
-from pipeline.evaluation.site_labels import labels_from_rows
-from pipeline.gallery.reading import stored_sightings
-from pipeline.gallery.store import open_store
 
 VARIANTS = {
     "default": {},
     "no-gait": {"gait": {"enabled": False}},
     "osnet": {"appearance": {"model": diy.OSNET}},
+    "wlomo-gog": {"appearance": {"model": "wlomo-gog"}},
     "box-only": {"detector": {"model": "facebook/detr-resnet-50"}},
 }
-MANNEQUIN = 0
 
 
 def line(scores):
@@ -32,73 +23,22 @@ def line(scores):
     ).format(**scores)
 
 
-def caviar_labels(file, camera):
-    with file.open() as text:
-        columns = "frame", "person", "left", "top", "width", "height"
-        return labels_from_rows(
-            np.array(
-                [
-                    [*(float(row[key]) for key in columns), 1]
-                    for row in csv.DictReader(text)
-                    if row["camera"] == camera
-                ]
-            )
-        )
-
-
-def caviar_line(out, labels):
-    """Only some people are labelled, so a track counts if most of its pictures show one of them."""
-    seen = defaultdict(list)
-    with closing(open_store(out)) as store:
-        for stored in stored_sightings(store):
-            track = stored.sighting
-            shown = Counter(labels[track.camera].person_at(shot.frame, shot.box) for shot in track.shots)
-            seen[shown.most_common(1)[0][0]].append((track.camera, stored.assignment["identity"], track.id))
-    mannequins = {key for *_, key in seen.pop(MANNEQUIN, [])}
-    seen.pop(None, None)
-    on_both = set.intersection(*(set(each.people.tolist()) for each in labels.values())) - {MANNEQUIN}
-    identities = {person: {identity for _, identity, _ in tracks} for person, tracks in seen.items()}
-    whole = [
-        p for p in on_both if len(identities.get(p, ())) == 1 and len({camera for camera, *_ in seen[p]}) == 2
-    ]
-    shared = sum(count > 1 for count in Counter(each for own in identities.values() for each in own).values())
-    events = [json.loads(text) for text in (out / "events.jsonl").read_text().splitlines()]
-    alerted = sum(
-        event[side]["sighting"] in mannequins
-        for event in events
-        if "from" in event
-        for side in ("from", "to")
-    )
-    return (
-        f"{len(whole)} of {len(on_both)} people on both cameras have one identity, "
-        f"{shared} identities are shared, {alerted} alerts show a mannequin"
-    )
-
-
 def main():
-    parser = footage.parser(__doc__)
+    parser, dense = footage.parser(__doc__), [name for name, site in SITES.items() if not site.sparse]
     parser.add_argument("--variants", nargs="+", default=[*VARIANTS, "peer"], choices=[*VARIANTS, "peer"])
-    parser.add_argument("--sites", nargs="+", default=[*footage.PETS_SITES, *footage.CAVIAR_SCENES])
+    parser.add_argument("--sites", nargs="+", default=["pets"], choices=dense)
     options = parser.parse_args()
-    data, labels = options.data, options.data / "pets/labels.csv"
+    options.work.mkdir(parents=True, exist_ok=True)
     for variant in options.variants:
         for site in options.sites:
-            out, on_pets = options.work / f"{site}-{variant}", site in footage.PETS_SITES
-            cameras = (
-                footage.pets_cameras(site, data, options.work)
-                if on_pets
-                else footage.caviar_cameras(site, data)
-            )
+            out = options.work / f"{site}-{variant}"
+            cameras, labels = SITES[site].make(options.data, options.work)
             if variant != "peer":
                 footage.run_pipeline(out, cameras, options.models, **VARIANTS[variant])
-            if variant == "peer" and on_pets:
+                print(f"{site}, {variant}: {line(JudgedReplay.read(out, labels).scores())}", flush=True)
+            elif site in footage.PETS_SITES:
                 threshold, scores = diy.best_scores(out, cameras, options.models, labels)
                 print(f"{site}, the peer at {threshold}: {line(scores)}", flush=True)
-            elif on_pets:
-                print(f"{site}, {variant}: {line(JudgedReplay.read(out, labels).scores())}", flush=True)
-            elif variant != "peer":
-                truth = {name: caviar_labels(data / f"caviar/{site}.csv", name) for name in cameras}
-                print(f"{site}, {variant}: {caviar_line(out, truth)}", flush=True)
 
 
 if __name__ == "__main__":

@@ -16,7 +16,6 @@ from pathlib import Path
 import faiss
 import httpx
 import numpy as np
-from stages.matching.scoring import Evidence
 
 from pipeline import events
 from pipeline.datasets.layouts import market1501
@@ -28,9 +27,10 @@ from pipeline.settings.schema import ConsoleSettings
 from pipeline.web.server import serving
 from stages.files import encode_jpeg, read_image
 from stages.inference import Compute
+from stages.matching.announcing import Handoff
 from stages.matching.entry import Entry
 from stages.matching.index import VectorIndex
-from stages.matching.matcher import Handoff
+from stages.matching.solution import Evidence
 from stages.vectors import unit
 from tests.support.runs import opened
 from tests.support.servers import RedisServer
@@ -90,7 +90,7 @@ def fill(gallery, crowd, held):
             track = crowd.track(f"s{number}", f"camera{number % 20}", 1.7e9 + number, vector[None])
             entry = replace(Entry.of(track, number), identity=gallery.matcher.new_identity())
             gallery.matcher.restore([entry], settled=True)
-            handoff = Handoff(entry, entry, Evidence(0.7, None, 0.7, 5))
+            handoff = Handoff(entry, entry, Evidence(0.99, {"appearance": 4.6}, 0.7, None, 0.7, 5))
             raised = (
                 events.handoff_event(handoff, events.Cause(entry.end, n)) for n in range(EVENTS_A_PERSON)
             )

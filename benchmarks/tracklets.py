@@ -52,7 +52,7 @@ class TrackedSite:
         return [sighting for message in self.messages for sighting in message.sightings]
 
     def true_people(self):
-        """By sighting, the labelled person whom most of its boxes show. Those that show nobody are left out."""
+        """By sighting, the labelled person whom most of its boxes show, if there is one."""
         people = {}
         for camera, played in self.played.items():
             for trail in played.trails:

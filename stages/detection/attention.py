@@ -13,7 +13,7 @@ from stages.detection.packing import Layout, cover, detect, tiles, total_pixels,
 from stages.reading.frame import Frame
 
 # Whole looks find people who stand still. Nobody arrives without motion, so a still scene needs few.
-_WHOLE_LOOK_SECONDS = 3.0
+_WHOLE_LOOK_SECONDS = 4.0
 _STILL_WHOLE_LOOK_SECONDS = 60.0
 _SEARCH_SECONDS = 0.19
 _LARGEST_SCALE = 1.3

@@ -1,25 +1,21 @@
 """The alerts that follow from a solution, each once its probability is high enough."""
 
-import math
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import logit
 
-from stages.gait import comparable_views
 from stages.matching.arrivals import SAME_VISIT_SECONDS, origins
 from stages.matching.entry import NO_CAMERA, Entry, travel_seconds
 from stages.matching.evidence import SiteModel
+from stages.matching.leads import same_walker
 from stages.matching.model import CONFIDENT
 from stages.matching.roster import Roster
 from stages.matching.solution import Evidence, Solution
-from stages.vectors import unit
 
 _RIPE_SECONDS, _CLEAR_WEIGHT = 0.9, 3.0
 _HISTORY, _SHOWN_CHOICES = 48, 4
-# Gait alone is weak, so it needs many deviations, and is asked only once clothes may have changed.
-_GAIT_SPREAD, _LEAD_DEVIATIONS, _LEAD_MARGIN, _LEAD_SECONDS = 0.16, 2.0, 0.8, 6 * 3600
 
 
 @dataclass(frozen=True)
@@ -59,23 +55,22 @@ class Announcer:
         chances = solution.chances(*sets)[:, label]
         if chances.min() < CONFIDENT:
             return None
-        # The picture to judge by is a clear one that is itself like the arrival, and else the most alike.
-        support = [
-            sum(each.log_odds[part] for part in ("appearance", "ground"))
-            for each in self.compare(entry, sources)
-        ]
-        clear = [
-            each
-            for each, odds in zip(sources, support, strict=True)
-            if odds > logit(CONFIDENT) and each.weight >= _CLEAR_WEIGHT
-        ]
-        if not clear and max(support) <= logit(CONFIDENT):
+        if (source := self._shown(entry, sources)) is None:
             return None
-        source = clear[0] if clear else sources[int(np.argmax(support))]
         return Handoff(source, entry, *solution.evidence(sets[chances.argmin()], [label]))
 
+    def _shown(self, entry: Entry, sources: Sequence[Entry]) -> Entry | None:
+        """An operator judges by two pictures, so the source must be convincing alone, and clear if it can."""
+        support = {
+            source: evidence.log_odds["appearance"] + evidence.log_odds["ground"]
+            for source, evidence in zip(sources, self.compare(entry, sources), strict=True)
+        }
+        convincing = [source for source in sources if support[source] > logit(CONFIDENT)]
+        clear = (source for source in convincing if source.weight >= _CLEAR_WEIGHT)
+        return next(clear, max(convincing, key=support.__getitem__, default=None))
+
     def watched(self, solution: Solution, index: int, watched: Collection[int]) -> list[Handoff]:
-        """One for each visit. Watched people who look alike share a sighting's probability, so theirs add up."""
+        """One for each visit. The probabilities of watched people who look alike add up."""
         entry, present = solution.free[index], [each for each in solution.rests if each in watched]
         if entry.still or not present or not is_ripe(entry):
             return []
@@ -103,38 +98,8 @@ class Announcer:
         return min(self._roster.exemplars(identity), key=lambda each: (each.camera != NO_CAMERA, each.serial))
 
     def lead(self, entry: Entry) -> Handoff | None:
-        """For someone new: a person seen long ago whose walk is like theirs, and like nobody else's."""
-        walk, usual = entry.walk, self._site.looks.usual_walk
-        if (
-            not (walk and entry.timed)
-            or usual is None
-            or self._roster.exemplars(entry.identity, count=2) != [entry]
-        ):
-            return None
-        best: dict[int, tuple[float, Entry]] = {}
-        for other in reversed(self._roster.walks_like(walk.vector, 8)):
-            if (
-                other is not entry
-                and other.identity
-                and other.walk
-                and comparable_views(walk.view, other.walk.view)
-            ):
-                best[other.identity] = (
-                    float(unit(walk.vector - usual) @ unit(other.walk.vector - usual)),
-                    other,
-                )
-        if not best:
-            return None
-        (cosine, source), *others = sorted(best.values(), key=lambda each: -each[0])
-        # The best of many strangers' scores rises with the root of the logarithm of their number.
-        chance = math.sqrt(2 * math.log(len(self._roster.identities))) + _LEAD_DEVIATIONS
-        bar = max([_GAIT_SPREAD * chance, *(each + _GAIT_SPREAD * _LEAD_MARGIN for each, _ in others)])
-        person = self._roster.exemplars(source.identity)
-        if cosine < bar or not all(
-            each.timed and travel_seconds(each, entry) >= _LEAD_SECONDS for each in person
-        ):
-            return None
-        return Handoff(source, entry, self.compare(entry, [source])[0])
+        source = same_walker(entry, self._roster, self._site.looks)
+        return Handoff(source, entry, *self.compare(entry, [source])) if source else None
 
 
 def is_ripe(entry: Entry) -> bool:

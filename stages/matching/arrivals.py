@@ -33,7 +33,7 @@ def origins(entry: Entry, person: Sequence[Entry], overlap: Callable[[str, str],
 
 
 def _stay(entry: Entry, others: Sequence[Entry], overlap: Callable[[str, str], bool]) -> list[Entry]:
-    """The sightings that follow one another, with this one among them, without the person leaving the view."""
+    """The run of sightings, with this one among them, in which the person never leaves the view."""
     stays: list[list[Entry]] = []
     last = entry
     for other in sorted([entry, *others], key=lambda each: each.start):

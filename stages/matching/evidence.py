@@ -37,7 +37,7 @@ class _Summary:
 
 
 class SiteModel:
-    """`threshold` is the appearance model's cosine for a 1% false-match rate, and `theta` the weight of gait."""
+    """`threshold` is the model's cosine for a 1% false-match rate, and `theta` the weight of gait."""
 
     def __init__(
         self,
@@ -68,13 +68,14 @@ class SiteModel:
         known = [entry for entry in seen if entry.identity]
         self._transit = Transit(
             self._codes(known),
-            *np.array([(entry.start, entry.end) for entry in known]).reshape(-1, 2).T,
+            np.array([entry.start for entry in known]),
+            np.array([entry.end for entry in known]),
             np.array([entry.identity for entry in known], int),
             [roster.is_first(entry) for entry in known],
             self._routes.overlap,
         )
         self._learn_floors([entry for entry in solid if len(entry.path) and not entry.still])
-        self._placed: dict[Entry, tuple[np.ndarray, np.ndarray]] = {}
+        self._placed: dict[Entry, tuple[np.ndarray, tuple[float, ...], np.ndarray | None]] = {}
         self._summary = lru_cache(2048)(self._summarise)
         self._continuity = lru_cache(4096)(continuity)
         self._agreement = lru_cache(4096)(self._agree)
@@ -191,9 +192,9 @@ class SiteModel:
             entries, self.looks.place(entries), self.looks.clarity(entries).tolist(), strict=True
         ):
             walk, weight = entry.walk if usual_walk is not None else None, clarity**2
-            row = self.cameras[entry.camera], entry.start, entry.end, entry.serial, entry.timed, entry.still
-            row += self._company(entry), weight * clarity, weight
-            row += (walk.view, walk.quality) if walk else (0, 0)
+            facts = self.cameras[entry.camera], entry.start, entry.end, entry.serial, entry.timed, entry.still
+            gait = (walk.view, walk.quality) if walk else (0, 0)
+            row = *facts, self._company(entry), weight * clarity, weight, *gait
             self._placed[entry] = weight * vector, row, unit(walk.vector - usual_walk) if walk else None
 
     def _company(self, entry: Entry) -> float:

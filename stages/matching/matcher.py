@@ -119,17 +119,11 @@ class Matcher:
         outcome = Outcome(entry, {entry: None})
         if (judged := self._judged.get(entry.id)) and not _is_news(entry, judged):
             return outcome
-        self._judged = {key: each for key, each in self._judged.items() if key in self.roster.open} | {
-            entry.id: entry
-        }
+        self._judged = {key: each for key, each in self._judged.items() if key in self.roster.open}
+        self._judged[entry.id] = entry
         self.learn()
 
-        near = dict.fromkeys([*self.roster.around(entry.serial, _NEIGHBOURS), *self.roster.open.values()])
-        near = [
-            each for each in near if each is not entry and travel_seconds(each, entry) < LONGEST_GAP_SECONDS
-        ]
-        near = nearest_of(near, entry.appearance, _NEAR)
-        people = self.roster.people_like(entry.appearance, _PEOPLE)
+        near, people = self._neighbours(entry), self.roster.people_like(entry.appearance, _PEOPLE)
         free = [entry, *near[:_FREE_NEAR]]
         if entry.final:
             # Look-alikes may have shared a number until both were known.
@@ -144,21 +138,29 @@ class Matcher:
         outcome.lead = self.announcer.lead(entry) if entry.final else None
         return outcome
 
+    def _neighbours(self, entry: Entry) -> list[Entry]:
+        """The likest of those in view at about the same time."""
+        recent = dict.fromkeys([*self.roster.around(entry.serial, _NEIGHBOURS), *self.roster.open.values()])
+        del recent[entry]
+        close = [each for each in recent if travel_seconds(each, entry) < LONGEST_GAP_SECONDS]
+        return nearest_of(close, entry.appearance, _NEAR)
+
     def review(self, first_serial: int = 0) -> Iterator[Outcome]:
         """Decides again on the sightings from this one on, with all that came after them in view."""
         entries = [entry for entry in self.entries.values() if entry.serial >= first_serial]
-        for start in range(0, max(1, len(entries) - _WINDOW // 2), _WINDOW // 2) if entries else ():
+        last = max(entries, key=lambda entry: entry.end)
+        for start in range(0, max(1, len(entries) - _WINDOW // 2), _WINDOW // 2):
             window = entries[start : start + _WINDOW]
             self.site.learn(self.roster, self.roster.around(window[len(window) // 2].serial, _RECENT))
             people = [each for entry in window for each in self.roster.people_like(entry.appearance, 3)]
-            outcome = Outcome(max(entries, key=lambda entry: entry.end))
+            outcome = Outcome(last)
             solution = self._decide(outcome, window, people, guess=True)
             self._announce(outcome, solution, lambda each: True, first_serial)
             yield outcome
         self._until_learning = -1
 
     def _decide(
-        self, outcome: Outcome, entries: Sequence[Entry], people: list[int | None], guess: bool
+        self, outcome: Outcome, entries: Sequence[Entry], people: Sequence[int | None], guess: bool
     ) -> Solution:
         free = [each for each in dict.fromkeys(entries) if not self._is_fixed(each)]
         centre = entries[len(entries) // 2] if guess else entries[0]

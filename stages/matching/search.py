@@ -36,14 +36,14 @@ def search(matcher: Matcher, probe: Entry, wanted: Callable[[Entry], bool] | Non
     undecided = [entry for entry in nearest if not entry.identity]
     people = {entry.identity: entry.serial for entry in nearest if entry.identity}
     solution = Solution(matcher.site, matcher.roster, [probe, *undecided], people, searching=True)
-    groups = {**solution.rests, **{entry.id: index for index, entry in enumerate(undecided, 1)}}
+    groups = {group[0].person: index for index, group in enumerate(solution.groups) if index}
     evidence = solution.evidence([0], [groups[person] for person in listed])
     found = [Found(own, each) for own, each in zip(listed.values(), evidence, strict=True)]
     return sorted(found, key=lambda each: -sum(each.evidence.log_odds.values()))
 
 
 def _by_person(nearest_first: list[Entry], probe: Entry) -> dict[int | str, list[Entry]]:
-    people = defaultdict(list)
+    people: dict[int | str, list[Entry]] = defaultdict(list)
     for entry in nearest_first:
         if entry.id != probe.id and (entry.person in people or len(people) < _PEOPLE):
             people[entry.person].append(entry)

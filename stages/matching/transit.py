@@ -14,7 +14,7 @@ _ASSUMED_SIGHTINGS, _ASSUMED_JOURNEYS, _ASSUMED_PAIRS = 20, 1, 4
 
 
 def recency(gaps: np.ndarray) -> np.ndarray:
-    """How the chance of being seen again fades with the seconds since, at a site of which nothing is known."""
+    """How the chance of being seen again fades with the seconds since, at an unknown site."""
     return _HALF_SECONDS / (np.maximum(gaps, 0) + _HALF_SECONDS)
 
 
@@ -58,9 +58,8 @@ class Transit:
         )
 
         routes, route_of = np.unique(cameras * count + cameras[:, None], return_inverse=True)
-        self._rows = np.full(count * count, len(routes))
-        self._rows[routes] = np.arange(len(routes))
-        self._rows = self._rows.reshape(count, count)
+        self._rows = np.full((count, count), len(routes))
+        self._rows.flat[routes] = np.arange(len(routes))
         cells = route_of.reshape(gaps.shape) * _BINS + _bins(gaps)
 
         def tally(which: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
@@ -76,6 +75,8 @@ class Transit:
         pairs, kin = (tally(cells[which])[self._rows] for which in (earlier, same))
         pairs, kin = pairs + pairs.swapaxes(0, 1), kin + kin.swapaxes(0, 1)
         by_chance = pairs[..., 0] * kin.sum(axis=2) / np.maximum(pairs.sum(axis=2), 1)
+        # Two deviations less, so that a few pairs do not part cameras that overlap.
+        by_chance -= np.minimum(by_chance, 2 * np.sqrt(by_chance))
         self.separation = (
             np.log((by_chance + _ASSUMED_PAIRS) / (kin[..., 0] + _ASSUMED_PAIRS)).clip(0) * ~overlap
         )

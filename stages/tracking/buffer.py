@@ -17,7 +17,7 @@ from stages.vectors import unit
 
 MOST_SHOTS = 10
 # Seconds from each shot to the next: quick at first for an early alert, then slow for variety.
-_SHOT_GAPS = (0.19, 0.29, 0.49, 0.69, 0.99, 0.99, 1.49, 1.99)
+_SHOT_GAPS = (0.19, 0.29, 0.49, 0.69, 0.99, 0.99, 1.49, 1.99, 1.99, 2.99)
 # Poor crops are taken this often, until they add up to this many clean ones.
 _POOR_SHOT_SECONDS, _POOR_WEIGHT = 0.6, 2.5
 _REVISION_SECONDS = 2.0

@@ -31,7 +31,7 @@ def holds_two(boxes: np.ndarray, everything: np.ndarray) -> np.ndarray:
     inside &= sizes(everything)[:, 0] < 0.75 * sizes(boxes)[:, :1]
     if inside.sum(axis=1).max(initial=0) < 2:
         return np.zeros(len(boxes), bool)
-    return ((inside @ (iou(everything, everything) < 0.25)) & inside).any(axis=1)
+    return np.asarray(((inside @ (iou(everything, everything) < 0.25)) & inside).any(axis=1))
 
 
 def sharpness(crop: np.ndarray) -> float:

@@ -173,7 +173,7 @@ class Tracker:
         return links.motion_terms(self._expected, states, detections.boxes, detections.scores)
 
     def likeness(self, vectors: np.ndarray) -> np.ndarray:
-        """Tracks × vectors: 0 at the model's threshold, 1 if identical, and NaN if a track has no look yet."""
+        """Tracks × vectors: 0 at the model's threshold, 1 if identical, and NaN without a track's look."""
         unknown = np.full(vectors.shape[1], np.nan)
         looks = unit(np.array([unknown if track.look is None else track.look for track in self.tracks]))
         return self._scaled(looks @ vectors.T)
@@ -189,12 +189,14 @@ class Tracker:
         if not self.tracks or not len(detections):
             return np.zeros((len(self.tracks), len(detections)))
         both, sure = self.terms(detections) @ self._weights, detections.scores >= self._sure
-        both[
-            np.ix_([track.sure_at < self._time - _DOUBTFUL_SECONDS for track in self.tracks], ~sure)
-        ] = -np.inf
+        stale = np.array([track.sure_at < self._time - _DOUBTFUL_SECONDS for track in self.tracks])
+        both[np.outer(stale, ~sure)] = -np.inf
         odds = both[..., 0]
-        # A crop costs nearly as much as a look, so none is spent on a track that has no appearance yet.
-        comparable = np.array([[track.look is not None] for track in self.tracks])
+        # A crop costs nearly as much as a look, so none is spent on a track that has no appearance yet,
+        # or that stands in plain view.
+        comparable = np.array(
+            [[t.look is not None and not (t.standing and t.missed_since is None)] for t in self.tracks]
+        )
         if unclear := np.flatnonzero(_unclear(odds, comparable, sure)).tolist():
             informed = both[:, unclear, 1] + self._weights[-1, 1] * self.likeness(describe(unclear))
             odds[:, unclear] = np.where(np.isnan(informed), odds[:, unclear], informed)
@@ -228,11 +230,11 @@ def _leads(odds: np.ndarray, pairs: dict[int, int]) -> list[float]:
 
 
 def _unclear(odds: np.ndarray, comparable: np.ndarray, sure: np.ndarray) -> np.ndarray:
-    """The detections that motion alone cannot place."""
+    """The detections that two tracks contend for, or that are only just likely to continue one."""
     pairs, chosen = _assign(odds), np.zeros(odds.shape, bool)
     chosen[list(pairs), list(pairs.values())] = True
     held = np.where(chosen, odds, 0)
     to_beat = np.maximum(held.max(axis=1, keepdims=True), held.max(axis=0)) - CLEAR_LEAD
-    rivals = ~chosen & comparable & (odds > np.maximum(to_beat, _HOPELESS))
+    rivals = ~chosen & chosen.any(axis=0) & comparable & (odds > np.maximum(to_beat, _HOPELESS))
     weak = sure & (odds == odds.max(axis=0)) & (np.abs(odds) < -_HOPELESS)
     return (comparable & (weak | rivals | (chosen & rivals.any(axis=1, keepdims=True)))).any(axis=0)

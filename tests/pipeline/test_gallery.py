@@ -71,7 +71,8 @@ def test_a_correction_names_a_handoff_from_before_a_restart(tmp_path):
         gallery.add(sighting("a", 1, "west", 0))
         (handoff,) = gallery.add(sighting("b", 1, "east", 10, final=False))
     with opened(tmp_path / "g") as gallery:
-        (correction,) = gallery.add(sighting("b", 2, "east", 10, revision=2))
+        correction, move = gallery.add(sighting("b", 2, "east", 10, revision=2))
+    assert (move["type"], move["previous"], move["identity"]) == ("reassign", 1, 2)
     assert (correction["type"], correction["corrects"], correction["identity"]) == (
         "correction",
         handoff["id"],
