@@ -16,7 +16,7 @@ from scipy.optimize import minimize
 
 from benchmarks import footage
 from benchmarks.sites import FITTED, SITES
-from benchmarks.stream import market_stream
+from benchmarks.stream import market_stream, scattered
 from benchmarks.tracklets import TrackedSite
 from stages.fusion import THETA
 from stages.matching import model
@@ -28,10 +28,11 @@ _CANDIDATES = 12
 # Some labels are wrong, and some tracks change person.
 _MISLABELLED = 0.003
 _NEW_SITE_TRACKS, _NEW_SITE_PEOPLE = 40, 5
-# The prior is a probability already. Twins seen together must stay apart, and no site has any to fit on.
-_HELD = "prior", "together"
+# These are set on whole runs. The prior is a probability already, no site has twins to fit on, and the few
+# very close pairs here are mostly crops of one person who hides another.
+_HELD = "prior", "together", "closeness"
 # The floor alone answers many questions, so its weights would grow without bound.
-_PENALTY = 1e-5
+_PENALTY = 3e-6
 
 
 def questions(sightings, person_of, threshold):
@@ -110,6 +111,7 @@ def gather(options):
         stream, threshold = market_stream(options.market, "bounding_box_train", options.work, spoilt=spoilt)
         people = {track.id: _person(track) for track in stream}
         kinds[kind] += questions(stream, people, threshold)
+    kinds["Market, in a random order"] += questions(scattered(stream), people, threshold)
     for part in new_sites(stream):
         kinds["new sites"] += questions(part, people, threshold)
     return kinds

@@ -80,6 +80,15 @@ def tracks(samples, vectors, pause=PAUSE_SECONDS):
     ]
 
 
+def scattered(stream):
+    """The same tracks in a random order and a minute apart, so that only appearance says who has returned."""
+    order = np.random.default_rng(0).permutation(len(stream))
+    return [
+        replace(stream[index], start=60.0 * place, end=60.0 * place + 3, alongside=frozenset())
+        for place, index in enumerate(order)
+    ]
+
+
 def _together(track, earlier):
     return earlier.camera == track.camera and earlier.end > track.start
 
@@ -127,6 +136,7 @@ def main():
     for low, high in ((0, 100), (100, 250), (250, 500), (500, rows[-1, 0])):
         print(f"people {low + 1} to {high}: {scores(rows[(rows[:, 0] > low) & (rows[:, 0] <= high)])}")
     print(f"all {len(rows)} tracks: {scores(rows)}")
+    print(f"in a random order: {scores(play(scattered(stream), Matcher(SiteModel(threshold, theta=0))))}")
 
 
 if __name__ == "__main__":

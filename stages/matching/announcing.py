@@ -4,7 +4,6 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import logit
 
 from stages.matching.arrivals import SAME_VISIT_SECONDS, origins
 from stages.matching.entry import NO_CAMERA, Entry, travel_seconds
@@ -16,6 +15,8 @@ from stages.matching.solution import Evidence, Solution
 
 _RIPE_SECONDS, _CLEAR_WEIGHT = 0.9, 3.0
 _HISTORY, _SHOWN_CHOICES = 48, 4
+# The log odds that the two sightings of a hand-off need between themselves.
+_CONVINCING = 2.5
 
 
 @dataclass(frozen=True)
@@ -55,17 +56,17 @@ class Announcer:
         chances = solution.chances(*sets)[:, label]
         if chances.min() < CONFIDENT:
             return None
-        if (source := self._shown(entry, sources)) is None:
-            return None
-        return Handoff(source, entry, *solution.evidence(sets[chances.argmin()], [label]))
+        (evidence,) = solution.evidence(sets[chances.argmin()], [label])
+        source = self._shown(entry, sources, evidence.log_odds["prior"])
+        return Handoff(source, entry, evidence) if source else None
 
-    def _shown(self, entry: Entry, sources: Sequence[Entry]) -> Entry | None:
+    def _shown(self, entry: Entry, sources: Sequence[Entry], prior: float) -> Entry | None:
         """An operator judges by two pictures, so the source must be convincing alone, and clear if it can."""
         support = {
             source: evidence.log_odds["appearance"] + evidence.log_odds["ground"]
             for source, evidence in zip(sources, self.compare(entry, sources), strict=True)
         }
-        convincing = [source for source in sources if support[source] > logit(CONFIDENT)]
+        convincing = [source for source in sources if support[source] + min(prior, 0) > _CONVINCING]
         clear = (source for source in convincing if source.weight >= _CLEAR_WEIGHT)
         return next(clear, max(convincing, key=support.__getitem__, default=None))
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from stages.records import Shot, Sighting
+from stages.tracking.quality import CLEAN
 
 # The summed quality of shots from which a sighting teaches anything about a site: two clean ones.
 SOLID_WEIGHT = 1.7
@@ -32,6 +33,7 @@ class Entry:
     Attributes:
         serial: the order in which the gallery first saw it.
         weight: the summed quality of its shots.
+        checked: the times of its first and last clean shots. Between them, the track kept its person.
         scatter: 1 less the mean cosine between its shots, or None with only one.
         identity: None while it is not yet known.
         came_from: the sighting named in its hand-off, if one was raised.
@@ -53,6 +55,7 @@ class Entry:
     alongside: frozenset[str]
     shot: Shot
     weight: float
+    checked: tuple[float, float]
     appearance: np.ndarray
     scatter: float | None
     walk: Walk | None
@@ -68,6 +71,7 @@ class Entry:
     @classmethod
     def of(cls, sighting: Sighting, serial: int, **decisions: Any) -> "Entry":
         gait, count, total = sighting.gait, len(sighting.vectors), sighting.vectors.sum(axis=0)
+        times = [shot.time for shot in sighting.shots if shot.quality >= CLEAN]
         return cls(
             sighting.id,
             serial,
@@ -81,6 +85,7 @@ class Entry:
             sighting.alongside,
             sighting.shots[sighting.best],
             sum(shot.quality for shot in sighting.shots),
+            (min(times, default=sighting.start), max(times, default=sighting.start)),
             sighting.appearance,
             (count - float(total @ total) / count) / (count - 1) if count > 1 else None,
             Walk(gait.vector, gait.view, gait.quality) if gait else None,

@@ -20,8 +20,10 @@ _USUAL_SPREAD, _USUAL_MARGIN, _USUAL_SCATTER = 0.15, 0.38, 0.25
 _LEAST_VARIANCE = 1.05
 # Of the kinship within a camera, the share that is assumed between two cameras.
 _ACROSS_CAMERAS = 0.7
-# The usual values count for this many pairs of strangers, tracks, and people seen by both of two cameras.
-_ASSUMED_PAIRS, _ASSUMED_TRACKS, _ASSUMED_PEOPLE = 10, 2, 4
+# The usual values count for this many pairs of strangers, and tracks.
+_ASSUMED_PAIRS, _ASSUMED_TRACKS = 10, 2
+# The usual kinship counts for this many sightings. Crops say much of it within a camera, and little across.
+_ASSUMED_WITHIN, _ASSUMED_ACROSS = 30, 12
 _FEWEST_WALKERS = 4
 
 
@@ -99,7 +101,8 @@ class Looks:
             np.bincount(places, shares * values, count**2).reshape(count, count)
             for values in (cosines[first, second], clarity[first] * clarity[second])
         )
-        return ((observed + _ASSUMED_PEOPLE * usual) / (expected + _ASSUMED_PEOPLE)).astype(np.float32)
+        assumed = np.where(np.eye(count), _ASSUMED_WITHIN, _ASSUMED_ACROSS)
+        return ((observed + assumed * usual) / (expected + assumed)).astype(np.float32)
 
 
 def _numbered(people: Sequence[int | str]) -> np.ndarray:

@@ -1,4 +1,7 @@
-"""The log odds that two groups of sightings are one person. `python -m benchmarks.fit_matcher` fits it.
+"""The log odds that two groups of sightings are one person.
+
+`python -m benchmarks.fit_matcher` gives the weights that make single decisions likeliest. Those below started
+there, and were then adjusted on whole runs, in which each decision changes the later ones.
 
 All that is known of two groups is a few sums over their pairs of sightings. So the sums for joined groups
 are the sums of their parts', which is what makes the solver quick.
@@ -21,20 +24,22 @@ import numpy as np
     OTHER_PLACE,  # seconds apart on such a floor
     TOGETHER,  # seconds side by side in one picture
     TWO_PLACES,  # times that one person would have been in two places at once
+    SURELY_TOGETHER,  # the seconds side by side for which crops before and after vouch
     FORBIDDEN,  # by an operator, or by a link's least time
-) = range(11)
-SUMS = 11
+) = range(12)
+SUMS = 12
 
 WEIGHTS = {
-    "likeness": 20.8,
-    "kinship": -13.6,
-    "gait": 1.7,
+    "likeness": 19.5,
+    "kinship": -13,
+    "closeness": 50,
+    "gait": 4.1,
     "prior": 1.0,
-    "continuity": 1.4,
-    "same_place": 6.8,
-    "other_place": -1.7,
+    "continuity": 1.5,
+    "same_place": 10,
+    "other_place": -4,
     "two_places": -1.2,
-    "together": -6.0,
+    "together": -5.0,
 }
 _RULED_OUT = -1e3
 # The probability from which an alert is raised, and a search calls someone a match.
@@ -67,6 +72,10 @@ def terms(
     cosine = sums[LIKENESS] / lengths
     kinship = np.minimum(np.abs(sums[KINSHIP]) / lengths, 1)
     appearance = weights["likeness"] * cosine * np.sqrt(kinship) + weights["kinship"] * kinship * kinship
+    # Many strangers look somewhat alike, and very few look the same.
+    appearance += weights["closeness"] * np.maximum(cosine - 0.5, 0) ** 2
+    # People who were seen together are at best twins, of whom likeness says nothing.
+    appearance = np.minimum(appearance, appearance / (1 + sums[SURELY_TOGETHER]))
     walks = sums[WALKS] / (sums[WALK_QUALITY] + 0.5)
     expected = np.log(site.known_odds * (np.minimum(sums[EXPECTED], 1) + site.anyone))
     same_place, other_place, together, two_places = np.log1p(sums[SAME_PLACE : TWO_PLACES + 1])

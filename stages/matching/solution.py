@@ -73,18 +73,18 @@ class Solution:
 
     def _oppose(self, index: int, entries: Iterable[Entry], among: Sequence[int] | None = None) -> None:
         """Adds what is known against one group's sightings, from the others' whole history."""
-        found: dict[int, list[float]] = defaultdict(lambda: [0.0, 0.0])
+        found = defaultdict(list)
         for entry in entries:
             for other in self._roster.opposed_to(entry):
                 group = self._free.get(other.id, self.rests.get(other.identity or 0))
                 if group is not None and group != index and (among is None or group in among):
-                    found[group][0] += _seconds_together(entry, other)
-                    found[group][1] += entry.told_apart(other)
+                    found[group].append(_opposition(entry, other))
         sums = self._problem.sums
-        for group, (seconds, told) in found.items():
-            sums[model.TOGETHER, index, group] = sums[model.TOGETHER, group, index] = seconds
-            if told:
-                sums[model.FORBIDDEN, index, group] = sums[model.FORBIDDEN, group, index] = 1
+        for group, pairs in found.items():
+            seconds, sure_seconds, told = map(sum, zip(*pairs, strict=True))
+            for pair in ((index, group), (group, index)):
+                sums[model.TOGETHER][pair], sums[model.SURELY_TOGETHER][pair] = seconds, sure_seconds
+                sums[model.FORBIDDEN][pair] += told
 
     def solve(self, names: Mapping[int, str], afresh: bool) -> None:
         """People of different `names` stay apart."""
@@ -158,7 +158,10 @@ class Solution:
         return rows
 
 
-def _seconds_together(first: Entry, second: Entry) -> float:
-    """A track with few clean crops is often a second box on one person, or has changed person."""
+def _opposition(first: Entry, second: Entry) -> tuple[float, float, bool]:
+    """Their TOGETHER, SURELY_TOGETHER and FORBIDDEN."""
+    # A track with few clean crops is often a second box on one person.
     trust = min(first.weight, second.weight, SOLID_WEIGHT) / SOLID_WEIGHT
-    return trust * max(0.0, first.seconds_with(second) - OVERLAP_SECONDS)
+    seconds = max(0.0, first.seconds_with(second) - OVERLAP_SECONDS)
+    checked = min(first.checked[1], second.checked[1]) - max(first.checked[0], second.checked[0])
+    return trust * seconds, min(seconds, max(0.0, checked)), first.told_apart(second)

@@ -70,7 +70,10 @@ class Transit:
         expected = tally(cells[returns].ravel(), (chances / chances.sum(axis=1, keepdims=True)).ravel())
         previous = np.where(same[returns], gaps[returns], np.inf).argmin(axis=1) if len(returns) else returns
         observed = tally(cells[returns, previous])
-        self._ratios = (_smoothed(observed) + _ASSUMED_JOURNEYS) / (_smoothed(expected) + _ASSUMED_JOURNEYS)
+        observed, expected = _smoothed(observed), _smoothed(expected)
+        # A route with few journeys of its own is taken to be like the rest of the site.
+        site = _ratio(observed.sum(axis=0), expected.sum(axis=0))
+        self._ratios = site * _ratio(observed, site * expected)
 
         pairs, kin = (tally(cells[which])[self._rows] for which in (earlier, same))
         pairs, kin = pairs + pairs.swapaxes(0, 1), kin + kin.swapaxes(0, 1)
@@ -84,6 +87,10 @@ class Transit:
     def chance(self, sources: np.ndarray, arrivals: np.ndarray, gaps: np.ndarray) -> np.ndarray:
         """`recency`, corrected for each pair of cameras by what has been learned."""
         return recency(gaps) * self._ratios[self._rows[sources, arrivals], _bins(gaps)]
+
+
+def _ratio(observed: np.ndarray, expected: np.ndarray) -> np.ndarray:
+    return (observed + _ASSUMED_JOURNEYS) / (expected + _ASSUMED_JOURNEYS)
 
 
 def _smoothed(counts: np.ndarray) -> np.ndarray:

@@ -205,7 +205,7 @@ def test_a_journey_beyond_a_links_longest_is_less_likely():
             "prior"
         ]
 
-    assert prior(link("west", "east", 0, 9)) < prior(link("west", "east", 0, 99)) == prior()
+    assert prior(link("west", "east", 0, 9)) + 1 < prior(link("west", "east", 0, 99))
 
 
 def test_someone_who_stays_in_two_views_is_announced_once_however_the_tracks_break():
