@@ -11,8 +11,8 @@ from benchmarks import footage
 from stages.reading.recording import Recording
 from tests.support.painted import write_video
 
-# The model's weights were fitted on it; its errors were studied; or neither.
-FITTED, STUDIED, HELD_OUT = "fitted", "studied", "held out"
+# Weights were fitted on it; constants were chosen with its scores in view; or neither.
+FITTED, TUNED, HELD_OUT = "fitted", "tuned", "held out"
 _START = "2008-01-01T12:00:00Z"
 _EVERY = 8
 
@@ -73,8 +73,8 @@ def _camera(video, start):
 
 _HELD_OUT_CUTS = "pets-haze", "pets-rose", "pets-green", "pets-dusk"
 SITES = {
-    "terrace": LabelledSite(partial(_terrace, _START), STUDIED),
-    "terrace-apart": LabelledSite(partial(_terrace, "2008-01-01T12:10:00Z"), STUDIED),
+    "terrace": LabelledSite(partial(_terrace, _START), TUNED),
+    "terrace-apart": LabelledSite(partial(_terrace, "2008-01-01T12:10:00Z"), TUNED),
     "terrace-3fps": LabelledSite(_slow_terrace, FITTED),
     "pets-s2l2": LabelledSite(partial(_crowd, "pets-s2l2"), FITTED),
     "mot17-09": LabelledSite(partial(_crowd, "mot17-09"), FITTED),
@@ -83,7 +83,7 @@ SITES = {
         for name in footage.PETS_SITES
     },
     **{
-        f"caviar-{number}": LabelledSite(partial(_caviar, scene), STUDIED, sparse=True)
+        f"caviar-{number}": LabelledSite(partial(_caviar, scene), TUNED, sparse=True)
         for number, scene in enumerate(footage.CAVIAR_SCENES, 1)
     },
 }

@@ -78,6 +78,8 @@ class CameraStages:
         self._hurry = False
         self._crossing: set[Track] = set()
         self._ids = self._frame_number = 0
+        # Those of the present look's detections that have been embedded.
+        self._vectors: dict[int, np.ndarray] = {}
 
     def process(self, frame: Frame) -> Findings:
         step, findings = frame.time - self._time, Findings()
@@ -121,7 +123,7 @@ class CameraStages:
             return
         self.counts["looks"] += 1
         self.counts["detections"] += int((look.detections.scores >= self._detector.habits.sure).sum())
-        self._vectors: dict[int, np.ndarray] = {}
+        self._vectors = {}
         describe = partial(self._describe, frame, look.detections)
         update = self._tracker.update(look.detections, look.seen, frame.shape, describe)
         for track in update.ended:

@@ -16,7 +16,8 @@ from stages.metric.pairs import check_finite
 FEWEST_PEOPLE, FEWEST_STRANGER_PAIRS = 30, 100
 _FOLDS = 3
 _FEWEST_HANDOFFS = 20
-_LEAST_GAIN = 0.05
+# As a share of the separation.
+_LEAST_GAIN = 0.025
 # As many as the matcher learns its space from.
 _RECENT = 300
 _MODEL_FALSE_MATCH_RATE = 0.01
@@ -64,7 +65,9 @@ class Checked:
 
     @property
     def better(self) -> bool:
-        return _gain(self.before, self.after, self.false_match_rate) > _LEAST_GAIN
+        return _gain(self.before, self.after, self.false_match_rate) > _LEAST_GAIN * max(
+            2, self.before.separation
+        )
 
 
 def _gain(before: PairScores, after: PairScores, false_match_rate: float) -> float:

@@ -110,6 +110,7 @@ class SiteModel:
         transit, people = self._transit, max(1, len(self._roster.identities))
         return model.SiteFacts(
             self.looks.spread,
+            self.looks.tail,
             1.0 if searching else float((1 - transit.new_share) / transit.new_share),
             (1.0 if searching else float(transit.old_share)) / people,
             (self.theta / THETA) ** 2,

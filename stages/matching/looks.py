@@ -24,6 +24,8 @@ _ACROSS_CAMERAS = 0.7
 _ASSUMED_PAIRS, _ASSUMED_TRACKS = 10, 2
 # The usual kinship counts for this many sightings. Crops say much of it within a camera, and little across.
 _ASSUMED_WITHIN, _ASSUMED_ACROSS = 30, 12
+# A tail shorter than usual takes many pairs to show.
+_USUAL_TAIL, _TAIL_PAIRS = 0.5, 50
 _FEWEST_WALKERS = 4
 
 
@@ -32,6 +34,7 @@ class Looks:
 
     Attributes:
         mean, spread: of the cosine between strangers. `mean` is taken out of all the other cosines here.
+        tail: the cosine beyond which hardly any strangers lie.
         kinship: for each pair of cameras, the cosine between one person's sightings, given many crops.
         strangers_look_alike: the model alone would take most strangers for one person.
     """
@@ -60,6 +63,8 @@ class Looks:
         self.mean = float(np.clip(trust * seen.mean() + (1 - trust) * usual_mean, -0.2, 0.95))
         variance = np.mean((seen - self.mean) ** 2) / (1 - self.mean) ** 2
         self.spread = float(np.sqrt(trust * variance + (1 - trust) * _USUAL_SPREAD**2))
+        tail = (np.quantile(seen, 0.99) - self.mean) / (1 - self.mean)
+        self.tail = float(_USUAL_TAIL + pairs / (pairs + _TAIL_PAIRS) * min(0, tail - _USUAL_TAIL))
         self.strangers_look_alike = bool(trust > 0.5 and np.median((raw @ raw.T)[strangers]) > threshold)
 
         scatters = [entry.scatter for entry in solid if entry.scatter is not None]

@@ -52,6 +52,7 @@ class SiteFacts:
 
     Attributes:
         spread: the deviation of the cosine between strangers.
+        tail: the cosine beyond which hardly any strangers lie.
         known_odds: the odds that a sighting shows someone known rather than someone new.
         anyone: the chance, for each known person, of being the next to return after a long absence.
         gait: a factor on the weight of gait, which the settings or a calibration give.
@@ -59,6 +60,7 @@ class SiteFacts:
     """
 
     spread: float
+    tail: float
     known_odds: float
     anyone: float
     gait: float = 1.0
@@ -73,7 +75,7 @@ def terms(
     kinship = np.minimum(np.abs(sums[KINSHIP]) / lengths, 1)
     appearance = weights["likeness"] * cosine * np.sqrt(kinship) + weights["kinship"] * kinship * kinship
     # Many strangers look somewhat alike, and very few look the same.
-    appearance += weights["closeness"] * np.maximum(cosine - 0.5, 0) ** 2
+    appearance += weights["closeness"] * np.maximum(cosine - site.tail, 0) ** 2
     # People who were seen together are at best twins, of whom likeness says nothing.
     appearance = np.minimum(appearance, appearance / (1 + sums[SURELY_TOGETHER]))
     walks = sums[WALKS] / (sums[WALK_QUALITY] + 0.5)

@@ -136,7 +136,7 @@ def test_the_index_agrees_with_plain_search_and_forgets(exact_up_to):
 
 
 def test_a_look_alike_leaves_an_identity_once_their_own_is_known():
-    alike = unit(person_vector(7) + person_vector(30))
+    alike = unit(person_vector(7) + 0.75 * person_vector(30))
     matcher, handoffs = play(*crowd(), sighting("first", alike, "east", 90, noise=0.1))
     assert handoffs == [("p7", "first")]
     matcher.observe(sighting("own", 7, "east", 100, noise=0.1))
