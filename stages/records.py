@@ -64,8 +64,11 @@ class Sighting:
         """The index of the shot to show: a clean one that is typical of the track."""
         merits = self.vectors @ self.appearance + [shot.quality for shot in self.shots]
         # A box of unusual proportions holds part of a person, or more than one.
-        width, height = sizes(np.array([shot.box for shot in self.shots])).T
+        boxes = np.array([shot.box for shot in self.shots])
+        width, height = sizes(boxes).T
         merits -= 0.3 * np.abs(np.log(WHOLE_SHAPE * width / height))
+        # Feet may be out of the picture although the box ends just inside it.
+        merits -= 0.12 * (self.frame_size[1] - boxes[:, 3] < 0.05 * height)
         # The first is taken as the person comes into view, often not yet wholly.
         merits[0] -= 0.12
         # The box of one that has only just been taken cannot be steadied yet.

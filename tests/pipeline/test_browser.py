@@ -7,7 +7,9 @@ import pytest
 import yaml
 from playwright.sync_api import expect, sync_playwright
 
-from pipeline.settings.schema import CameraSettings
+from pipeline.monitoring import Monitor
+from pipeline.settings.schema import CameraSettings, ConsoleSettings
+from pipeline.web.server import serving
 from tests.support.painted import BLUE, GREEN, RED, Walker, film, photo
 from tests.support.runs import events, running
 from tests.support.servers import CAMERA_PASSWORD, CAMERA_USER, program, wait_until
@@ -89,3 +91,17 @@ def test_an_operator_signs_in_judges_searches_exports_and_erases(tmp_path, rtsp_
     page.goto("about:blank")
     page.set_content(report)
     expect(page.get_by_role("heading", level=1)).to_have_text(f"Person 1: {NAME}")
+
+
+def test_enrolling_someone_known_offers_to_join_them(desk, page):
+    with serving(desk, ConsoleSettings(port=0), Monitor()) as link:
+        page.goto(link)
+        expect(page.locator(".alert")).to_contain_text("Probability 9")
+        page.get_by_role("link", name="Enroll").click()
+        picture = {"name": "a.jpg", "mimeType": "image/jpeg", "buffer": photo(Walker(RED, BLUE, x=100))}
+        page.get_by_label("Photos or a clip").set_input_files(picture)
+        page.get_by_label("Name").fill("Red")
+        page.get_by_label("Reason").fill("a test")
+        page.get_by_role("button", name="Enroll").click()
+        page.get_by_role("button", name="Join them").click()
+        expect(page.get_by_text("3 sightings on 2 cameras")).to_be_visible()

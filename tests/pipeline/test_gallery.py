@@ -20,7 +20,7 @@ from stages.gait import Gait
 from tests.support.painted import PaintEmbedder
 from tests.support.runs import opened
 from tests.support.servers import RedisServer, certificate, free_port
-from tests.support.sightings import person_vector, sighting
+from tests.support.sightings import person_vector, sighting, straight_path
 
 
 def test_a_store_keeps_bytes_in_key_order(gallery_address):
@@ -50,7 +50,7 @@ def test_there_is_one_writer_at_a_time(gallery_address, monkeypatch):
 
 def test_a_gallery_survives_a_restart(gallery_address):
     walk = Gait(person_vector(50), np.full((64, 44), 7, np.uint8), 10.0, 0.8, 2)
-    first = sighting("a", 1, "west", 0, gait=walk, alongside=["b"])
+    first = sighting("a", 1, "west", 0, gait=walk, alongside=["b"], path=straight_path(0, 3, (9, 90), (99, 90)))
     with opened(gallery_address) as gallery:
         assert gallery.add(first) == gallery.add(sighting("b", 2, "west", 0)) == []
     with opened(gallery_address) as gallery:
@@ -63,6 +63,7 @@ def test_a_gallery_survives_a_restart(gallery_address):
         kept = next(stored_sightings(store, pictures=True)).sighting
         assert [logged.event for logged in logged_events(store)] == [event]
     assert (kept.shots, kept.pictures, kept.alongside) == (first.shots, first.pictures, first.alongside)
+    assert np.array_equal(kept.path, first.path)
     assert np.array_equal(kept.vectors, first.vectors) and np.array_equal(kept.gait.energy, walk.energy)
 
 

@@ -23,7 +23,7 @@ def test_gallery_format_1_opens_whole(tmp_path):
         assert (event["name"], event["verdict"], event["walks"]) == ("Red", "confirmed", ["1-west", "1-east"])
         assert [gallery.matcher.identity_of(key) for key in ("1-west", "2-west", "1-east")] == [1, 2, 1]
         stored = whole_sighting(gallery.store, "2-west")
-        assert len(stored.pictures) == len(stored.vectors) == 5
+        assert len(stored.pictures) == len(stored.vectors) == 5 and not stored.still
         assert [account.name for account in all_accounts(gallery.store).values()] == ["guard"]
         assert len(read_audit(gallery.store, "", 9)) == 3
 
