@@ -28,9 +28,8 @@ _CANDIDATES = 12
 # Some labels are wrong, and some tracks change person.
 _MISLABELLED = 0.003
 _NEW_SITE_TRACKS, _NEW_SITE_PEOPLE = 40, 5
-# These are set on whole runs. The prior is a probability already, no site has twins to fit on, and the few
-# very close pairs here are mostly crops of one person who hides another.
-_HELD = "prior", "together", "closeness"
+# These are set on whole runs. No site has twins, and the network tells its training people apart too well.
+_HELD = "together", "closeness", "crowd"
 # The floor alone answers many questions, so its weights would grow without bound.
 _PENALTY = 3e-6
 

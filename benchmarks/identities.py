@@ -15,7 +15,7 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks import footage, stream
 from benchmarks.matched import MatchedSite
-from benchmarks.sites import HELD_OUT, SITES
+from benchmarks.sites import SITES, TUNED
 from benchmarks.tracklets import TrackedSite
 from stages.matching import model
 
@@ -66,7 +66,7 @@ def main():
     names, record, worse = options.sites + [MARKET] * bool(options.market), json.loads(RECORD.read_text()), []
     with ProcessPoolExecutor(2, get_context("spawn")) as pool:
         for name, scores in zip(names, pool.map(partial(score, options), names), strict=True):
-            use = SITES[name].use if name in SITES else HELD_OUT
+            use = SITES[name].use if name in SITES else TUNED
             print(
                 f"{name} ({use}): {', '.join(f'{key} {value}' for key, value in scores.items())}", flush=True
             )

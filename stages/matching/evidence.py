@@ -113,6 +113,7 @@ class SiteModel:
             self.looks.tail,
             1.0 if searching else float((1 - transit.new_share) / transit.new_share),
             (1.0 if searching else float(transit.old_share)) / people,
+            people,
             (self.theta / THETA) ** 2,
             self.calibration.match_deviations * self.looks.spread if self.calibration else -1.0,
         )

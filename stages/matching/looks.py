@@ -18,14 +18,14 @@ from stages.vectors import unit
 _USUAL_SPREAD, _USUAL_MARGIN, _USUAL_SCATTER = 0.15, 0.38, 0.25
 # One person's tracks differ about as their crops do, and a little even if those are all alike.
 _LEAST_VARIANCE = 1.05
-# Of the kinship within a camera, the share that is assumed between two cameras.
-_ACROSS_CAMERAS = 0.7
+# Of the kinship within a camera, the share between two cameras whose own looks are not yet known.
+_ACROSS_CAMERAS = 0.55
 # The usual values count for this many pairs of strangers, and tracks.
 _ASSUMED_PAIRS, _ASSUMED_TRACKS = 10, 2
-# The usual kinship counts for this many sightings. Crops say much of it within a camera, and little across.
-_ASSUMED_WITHIN, _ASSUMED_ACROSS = 30, 12
+# The usual kinship counts for this many sightings. With fewer, wrong matches lower it and so invite more.
+_ASSUMED_KIN = 100
 # A tail shorter than usual takes many pairs to show.
-_USUAL_TAIL, _TAIL_PAIRS = 0.5, 50
+_USUAL_TAIL, _TAIL_PAIRS = 0.6, 250
 _FEWEST_WALKERS = 4
 
 
@@ -98,7 +98,9 @@ class Looks:
     def _kinship(
         self, solid: Sequence[Entry], cosines: np.ndarray, same: np.ndarray, cameras: np.ndarray, count: int
     ) -> np.ndarray:
-        usual = np.where(np.eye(count), 1, _ACROSS_CAMERAS) / (_LEAST_VARIANCE + self._noise)
+        usual = np.where(np.eye(count), 1, 1 - (1 - _ACROSS_CAMERAS) * (1 - self._space.share)) / (
+            _LEAST_VARIANCE + self._noise
+        )
         (first, second), clarity = np.nonzero(same), self.clarity(solid)
         # Someone with many sightings has many more pairs, which say little more.
         shares, places = 1 / same.sum(axis=1)[first], cameras[first] * count + cameras[second]
@@ -106,8 +108,7 @@ class Looks:
             np.bincount(places, shares * values, count**2).reshape(count, count)
             for values in (cosines[first, second], clarity[first] * clarity[second])
         )
-        assumed = np.where(np.eye(count), _ASSUMED_WITHIN, _ASSUMED_ACROSS)
-        return ((observed + assumed * usual) / (expected + assumed)).astype(np.float32)
+        return ((observed + _ASSUMED_KIN * usual) / (expected + _ASSUMED_KIN)).astype(np.float32)
 
 
 def _numbered(people: Sequence[int | str]) -> np.ndarray:

@@ -32,9 +32,10 @@ SUMS = 12
 WEIGHTS = {
     "likeness": 19.5,
     "kinship": -13,
-    "closeness": 50,
+    "closeness": 250,
     "gait": 4.1,
-    "prior": 1.0,
+    "prior": 0.6,
+    "crowd": -1.8,
     "continuity": 1.5,
     "same_place": 10,
     "other_place": -4,
@@ -42,6 +43,8 @@ WEIGHTS = {
     "together": -5.0,
 }
 _RULED_OUT = -1e3
+# The most that appearance can say for two who were side by side for one second.
+_TWIN_ODDS = 6.0
 # The probability from which an alert is raised, and a search calls someone a match.
 CONFIDENT = 0.95
 
@@ -55,6 +58,7 @@ class SiteFacts:
         tail: the cosine beyond which hardly any strangers lie.
         known_odds: the odds that a sighting shows someone known rather than someone new.
         anyone: the chance, for each known person, of being the next to return after a long absence.
+        people: how many are known. The more there are, the likelier a close look-alike.
         gait: a factor on the weight of gait, which the settings or a calibration give.
         least_cosine: a calibration's threshold. Below it, appearance does not speak for a match.
     """
@@ -63,6 +67,7 @@ class SiteFacts:
     tail: float
     known_odds: float
     anyone: float
+    people: int
     gait: float = 1.0
     least_cosine: float = -1.0
 
@@ -77,14 +82,14 @@ def terms(
     # Many strangers look somewhat alike, and very few look the same.
     appearance += weights["closeness"] * np.maximum(cosine - site.tail, 0) ** 2
     # People who were seen together are at best twins, of whom likeness says nothing.
-    appearance = np.minimum(appearance, appearance / (1 + sums[SURELY_TOGETHER]))
+    appearance = np.minimum(appearance, _TWIN_ODDS / (sums[SURELY_TOGETHER] + 1e-3))
     walks = sums[WALKS] / (sums[WALK_QUALITY] + 0.5)
     expected = np.log(site.known_odds * (np.minimum(sums[EXPECTED], 1) + site.anyone))
     same_place, other_place, together, two_places = np.log1p(sums[SAME_PLACE : TWO_PLACES + 1])
     return {
         "appearance": np.where(cosine < site.least_cosine, np.minimum(appearance, 0), appearance),
         "gait": weights["gait"] * site.gait * walks,
-        "prior": weights["prior"] * expected,
+        "prior": weights["prior"] * expected + weights["crowd"] * np.log1p(site.people / 100),
         "continuity": weights["continuity"] * np.log1p(50 * np.minimum(sums[CONTINUITY], 1)),
         "ground": weights["same_place"] * same_place + weights["other_place"] * other_place,
         "together": weights["together"] * together

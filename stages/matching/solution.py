@@ -66,7 +66,9 @@ class Solution:
         sums = site.sums(self.groups, len(free))
         sums[model.EXPECTED, len(free) :, len(free) :] = _HOPEFUL
         self.facts = site.facts(searching)
-        self._problem = Problem(sums, self.facts, np.array(self.identities))
+        self._problem = Problem(
+            sums, self.facts, np.array(self.identities), np.array(list(map(len, self.groups)), np.float32)
+        )
         for index, entry in enumerate(free):
             self._oppose(index, [entry])
         self.labels = np.arange(len(self.groups))

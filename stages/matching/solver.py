@@ -13,10 +13,14 @@ class Problem:
     """N groups, each of which is one person, and the model's sums between them.
 
     `present` is the identity that each has now, or 0. Keeping it is worth a little, so that numbers last.
+    `sizes` count their sightings. Two people who are often about at once are not more likely one for that,
+    so EXPECTED is taken for each sighting of the smaller.
     """
 
-    def __init__(self, sums: np.ndarray, site: model.SiteFacts, present: np.ndarray) -> None:
-        self.sums, self._site = sums, site
+    def __init__(
+        self, sums: np.ndarray, site: model.SiteFacts, present: np.ndarray, sizes: np.ndarray
+    ) -> None:
+        self.sums, self._site, self._sizes = sums, site, sizes
         self._same = ((present[:, None] == present) & (present > 0)).astype(np.float32)
         np.fill_diagonal(self._same, 0)
 
@@ -48,6 +52,8 @@ class Problem:
         """The clusters that are each other's best, and more likely one person than not."""
         members = _members(labels)
         sums = members @ self.sums @ members.T
+        sizes = members @ self._sizes
+        sums[model.EXPECTED] /= np.minimum(sizes[:, None], sizes)
         lengths = np.sqrt(np.maximum(sums[model.LIKENESS].diagonal(), 1e-6))
         odds = model.log_odds(sums, lengths[:, None] * lengths, self._site)
         odds += _INERTIA * (members @ self._same @ members.T > 0)
@@ -75,6 +81,8 @@ class Problem:
         squares = np.vecdot(members @ self.sums[model.LIKENESS], members)
         squares = squares - (2 * sums[model.LIKENESS] + own[model.LIKENESS]) * (inside > 0)
         lengths = np.sqrt(np.maximum(own[model.LIKENESS], 1e-6) * np.maximum(squares, 1e-6))
+        sizes = self._sizes if rows is None else rows @ self._sizes
+        sums[model.EXPECTED] /= np.minimum(sizes[:, None], members @ self._sizes)
         sums[model.WALK_QUALITY :] = np.maximum(sums[model.WALK_QUALITY :], 0)
         return sums, np.where(inside < members.sum(axis=1), lengths, np.nan)
 

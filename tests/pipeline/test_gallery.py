@@ -50,7 +50,9 @@ def test_there_is_one_writer_at_a_time(gallery_address, monkeypatch):
 
 def test_a_gallery_survives_a_restart(gallery_address):
     walk = Gait(person_vector(50), np.full((64, 44), 7, np.uint8), 10.0, 0.8, 2)
-    first = sighting("a", 1, "west", 0, gait=walk, alongside=["b"], path=straight_path(0, 3, (9, 90), (99, 90)))
+    first = sighting(
+        "a", 1, "west", 0, gait=walk, alongside=["b"], path=straight_path(0, 3, (9, 90), (99, 90))
+    )
     with opened(gallery_address) as gallery:
         assert gallery.add(first) == gallery.add(sighting("b", 2, "west", 0)) == []
     with opened(gallery_address) as gallery:

@@ -34,7 +34,7 @@ def ground(matcher, person):
 
 
 def test_a_shared_floor_is_learned_and_links_someone_whose_looks_would_not():
-    unlike = unit(0.25 * person_vector(20) + person_vector(21))
+    unlike = unit(0.05 * person_vector(20) + person_vector(21))
     for known, linked in ((range(2), False), (range(12), True)):
         matcher, _ = play(*walks(known, OPPOSITE), *crossing(20, 200, OPPOSITE, look=unlike))
         assert matcher.site.overlap("west", "east") == linked

@@ -145,8 +145,8 @@ def test_a_look_alike_leaves_an_identity_once_their_own_is_known():
     assert [entry.id for entry in outcome.withdrawn] == ["first"]
 
 
-def test_a_match_is_likelier_with_more_crops():
-    vector = unit(person_vector(7) + person_vector(30))
+def test_a_poor_likeness_counts_more_against_a_match_the_more_crops_show_it():
+    vector = unit(0.1 * person_vector(7) + person_vector(30))
     odds = [
         sum(
             compare(
@@ -155,7 +155,7 @@ def test_a_match_is_likelier_with_more_crops():
         )
         for n in (1, 6)
     ]
-    assert odds[0] < odds[1]
+    assert odds[1] < odds[0] < 0
 
 
 def test_the_parts_of_the_evidence_add_up_to_the_probability_that_raised_the_alert():
