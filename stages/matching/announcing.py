@@ -16,7 +16,7 @@ from stages.matching.solution import Evidence, Solution
 _RIPE_SECONDS, _CLEAR_WEIGHT = 0.9, 3.0
 _HISTORY, _SHOWN_CHOICES = 48, 4
 # The log odds that the two sightings of a hand-off need between themselves.
-_CONVINCING = 2.7
+_CONVINCING = 3.0
 
 
 @dataclass(frozen=True)

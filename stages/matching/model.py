@@ -35,7 +35,7 @@ WEIGHTS = {
     "closeness": 250,
     "gait": 4.1,
     "prior": 0.6,
-    "crowd": -1.8,
+    "crowd": -2.3,
     "continuity": 1.5,
     "same_place": 10,
     "other_place": -4,
