@@ -19,7 +19,7 @@ _USUAL_SPREAD, _USUAL_MARGIN, _USUAL_SCATTER = 0.15, 0.38, 0.25
 # One person's tracks differ about as their crops do, and a little even if those are all alike.
 _LEAST_VARIANCE = 1.05
 # Of the kinship within a camera, the share between two cameras whose own looks are not yet known.
-_ACROSS_CAMERAS = 0.55
+_ACROSS_CAMERAS = 0.73
 # The usual values count for this many pairs of strangers, and tracks.
 _ASSUMED_PAIRS, _ASSUMED_TRACKS = 10, 2
 # The usual kinship counts for this many sightings. With fewer, wrong matches lower it and so invite more.
@@ -98,7 +98,7 @@ class Looks:
     def _kinship(
         self, solid: Sequence[Entry], cosines: np.ndarray, same: np.ndarray, cameras: np.ndarray, count: int
     ) -> np.ndarray:
-        usual = np.where(np.eye(count), 1, 1 - (1 - _ACROSS_CAMERAS) * (1 - self._space.share)) / (
+        usual = np.where(np.eye(count), 1, np.interp(self._space.share, (0.4, 1), (_ACROSS_CAMERAS, 1))) / (
             _LEAST_VARIANCE + self._noise
         )
         (first, second), clarity = np.nonzero(same), self.clarity(solid)

@@ -11,6 +11,8 @@ from stages.matching.roster import nearest_of
 from stages.matching.solution import Evidence, Solution
 
 _SHORTLIST, _PEOPLE = 300, 100
+# Look-alikes, or two numbers of one person, share the probability. Those with this much count together.
+_LIKELY = 0.1
 
 
 @dataclass(frozen=True)
@@ -19,10 +21,7 @@ class Found:
 
     sightings: list[Entry]
     evidence: Evidence
-
-    @property
-    def confident(self) -> bool:
-        return self.evidence.probability >= CONFIDENT
+    confident: bool
 
 
 def search(matcher: Matcher, probe: Entry, wanted: Callable[[Entry], bool] | None = None) -> list[Found]:
@@ -37,8 +36,10 @@ def search(matcher: Matcher, probe: Entry, wanted: Callable[[Entry], bool] | Non
     people = {entry.identity: entry.serial for entry in nearest if entry.identity}
     solution = Solution(matcher.site, matcher.roster, [probe, *undecided], people, searching=True)
     groups = {group[0].person: index for index, group in enumerate(solution.groups) if index}
-    evidence = solution.evidence([0], [groups[person] for person in listed])
-    found = [Found(own, each) for own, each in zip(listed.values(), evidence, strict=True)]
+    evidence = dict(zip(groups, solution.evidence([0], groups.values()), strict=True))
+    likely = {person: each.probability for person, each in evidence.items() if each.probability >= _LIKELY}
+    matches = likely if sum(likely.values()) >= CONFIDENT else {}
+    found = [Found(own, evidence[person], person in matches) for person, own in listed.items()]
     return sorted(found, key=lambda each: -sum(each.evidence.log_odds.values()))
 
 

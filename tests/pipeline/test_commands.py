@@ -57,7 +57,7 @@ def test_a_real_walker_is_handed_from_one_camera_to_the_other(tmp_path, detector
 @pytest.mark.parametrize("width", [600, 650, 810])
 def test_boxes_fit_their_people_in_a_frame_of_any_shape(detector, width):
     found, photo = load_detector(detector["model"]), stock_photo("bus.jpg")[:, :width]
-    boxes = detect(found, photo, whole_frame(photo.shape, 0.45, found.habits), False)[0].boxes
+    boxes = detect(found, photo, [whole_frame(photo.shape, 0.45, found.habits)], False)[0].boxes
     people = np.array([(49, 398, 245, 903), (221, 405, 345, 858)])
     assert iou(people, boxes).max(axis=1).min() > 0.85
 

@@ -264,3 +264,10 @@ def test_the_command_line_has_the_same_powers(desk, tmp_path):
     assert json.loads(reid("identities", "--json", gallery=tmp_path / "restored"))["total"] == 4
     actions = [entry["action"] for entry in read_audit(desk.store, "", 9)]
     assert actions == ["erase", "backup", "export", "search", "search", "enroll", "search"]
+
+
+def test_a_search_lists_both_of_two_who_look_the_same(tmp_path):
+    with opened(tmp_path / "g") as gallery, closing(Desk(tmp_path / "g")) as desk:
+        for key, start, alongside in (("a", 0, []), ("b", 0, ["a"]), ("c", 900, [])):
+            gallery.add(sighting(key, 1, "west", start, noise=0.05, alongside=alongside))
+        assert found(desk, sighting="c") == {1: {"west"}, 2: {"west"}}

@@ -27,7 +27,7 @@ def bus():
 
 
 def sure_people(detector, image):
-    found = detect(detector, image, whole_frame(image.shape, 1, detector.habits), masks=True)[0]
+    found = detect(detector, image, [whole_frame(image.shape, 1, detector.habits)], masks=True)[0]
     return found.take(np.flatnonzero(found.scores > 0.6))
 
 

@@ -17,10 +17,9 @@ def test_an_even_walk_is_left_as_it_is_to_its_very_ends():
 
 def test_shots_and_the_trail_lose_most_of_their_jitter():
     times, buffer = np.arange(40) / 10, TrackBuffer("a", Scene("west", True, (320, 200)), 0, keep_trail=True)
-    buffer.moved = True
     for frame, (time, box) in enumerate(zip(times, walking(times), strict=True)):
         shaken = box + 4 * (-1) ** frame
-        buffer.observe(time, frame, shaken, 1.0, at_side=False)
+        buffer.observe(time, frame, shaken, 1.0, at_side=False, sure=True)
         if frame in (5, 20, 37):
             buffer.add_crop(Crop(Shot(time, frame, tuple(shaken), 1.0), np.ones(2), b""))
     shots = np.array([shot.box for shot in buffer.revise(final=True).shots])
