@@ -29,6 +29,7 @@ ALLOWED = {
     "precision": -8,
     "recall": -11,
     "identities": 4,
+    "shared floors": 0.5,
     "with one identity": -1,
     "shared identities": 0.5,
     "mannequin alerts": 0.5,

@@ -20,7 +20,7 @@ MANNEQUIN = 0
 
 class MatchedSite:
     def __init__(self, tracked):
-        self.tracked, self.events = tracked, []
+        self.tracked, self.events, self.floors = tracked, [], set()
         self.clocks = {name: Clock(each.facts["start"], each.fps) for name, each in tracked.played.items()}
         self._history = defaultdict(lambda: [(-np.inf, None)])
         with (
@@ -32,7 +32,7 @@ class MatchedSite:
                 for sighting in message.sightings:
                     self.events += gallery.add(sighting)
                 self._note_identities(message.time)
-            self.live_events = list(self.events)
+                self.floors |= self.matcher.site.floors.keys()
             self.events += gallery.review(self.matcher.entries)
 
     def _note_identities(self, time):
@@ -50,6 +50,7 @@ class MatchedSite:
         if len(self.clocks) > 1:
             scores |= {name: handoffs[name] or 0 for name in ("precision", "recall")}
             scores |= {"alerts": handoffs["handoffs"], "delay": handoffs["median_delay_seconds"]}
+            scores["shared floors"] = len(self.floors)
         return scores
 
     def handoffs(self, events):

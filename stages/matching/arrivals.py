@@ -1,6 +1,7 @@
 """Which of one person's sightings are arrivals from another camera."""
 
 from collections.abc import Callable, Sequence
+from functools import reduce
 
 from stages.matching.entry import NO_CAMERA, OVERLAP_SECONDS, Entry, travel_seconds
 
@@ -18,7 +19,7 @@ def origins(entry: Entry, person: Sequence[Entry], overlap: Callable[[str, str],
     here = [other for other in stay if other.camera == entry.camera]
     if any(other.came_from for other in here):
         return []
-    first = next(other for other in here if not any(each.began_before(other) for each in here))
+    first = reduce(lambda first, other: other if other.began_before(first) else first, here)
     earlier = sorted(
         (other for other in filmed if other.began_before(first)),
         key=lambda other: (other in stay, other.end, other.serial),
