@@ -46,7 +46,8 @@ def test_a_live_run_has_metrics_health_json_logs_and_reloads_on_sighup(tmp_path,
                 > metric("reid_stage_seconds_total", stage="detect")
                 > 0
             )
-            assert metric("reid_camera_fps") > 0 and metric("reid_alert_delay_seconds_count") > 0
+            assert metric("reid_camera_fps") > 0
+            assert wait_until(lambda: metric("reid_alert_delay_seconds_count") > 0)
             assert client.get("/api/cameras/picture", params={"name": "stays"}).content.startswith(
                 b"\xff\xd8"
             )
