@@ -20,8 +20,7 @@ from benchmarks.stream import tracks
 from pipeline.datasets.layouts import market1501
 from pipeline.evaluation.vectors import clip_vectors
 from stages.appearance.embedders import load_embedder
-from stages.calibration import Calibration
-from stages.calibration.record import normalised
+from stages.matching.calibration import Calibration, normalised
 from stages.ranking import rank_gallery
 from tests.support.runs import opened
 

@@ -13,7 +13,7 @@ import numpy as np
 from benchmarks.peer import EXPORT, TRACKING
 from pipeline.evaluation.site import JudgedReplay
 from pipeline.events import iso_time
-from pipeline.run.mot import mot_path, write_mot
+from pipeline.mot import mot_path, write_mot
 from stages.appearance.embedders import load_embedder
 from stages.boxes import sizes, window
 from stages.reading.frame import View

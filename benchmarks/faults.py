@@ -16,8 +16,8 @@ from itertools import product
 from pathlib import Path
 
 import redis
-
 from pipeline.gallery.holdings import Holdings
+
 from pipeline.gallery.reading import logged_events, read_head, stored_sightings
 from pipeline.gallery.store import StoreAway, open_store
 from tests.support.painted import BLUE, GREEN, RED, YELLOW, Walker, film, write_settings

@@ -38,18 +38,18 @@ def questions(sightings, person_of, threshold):
     """For each: the sums and lengths to each candidate, the site's facts, and which candidate is right."""
     rng, numbers = np.random.default_rng(0), {}
     matcher = Matcher(SiteModel(threshold, THETA))
-    roster = matcher.roster
+    pool = matcher.pool
     for sighting in (each for each in sightings if each.id in person_of):
         identity = numbers.setdefault(person_of[sighting.id], len(numbers) + 1)
-        entry = matcher.hold(sighting)
+        tracklet = matcher.hold(sighting)
         matcher.learn()
-        roster.assign(entry, identity)
-        near = (other.identity for other in roster.around(entry.serial, 16))
-        people = [*roster.people_like(entry.appearance, _CANDIDATES), *near]
-        own = roster.exemplars(identity, count=8)
-        for free in [[entry]] + [own[rng.integers(len(own)) :]] * (entry.final and len(own) > 1):
+        pool.assign(tracklet, identity)
+        near = (other.identity for other in pool.around(tracklet.serial, 16))
+        people = [*pool.nearest("people", tracklet.appearance, _CANDIDATES), *near]
+        own = pool.exemplars(identity, count=8)
+        for free in [[tracklet]] + [own[rng.integers(len(own)) :]] * (tracklet.final and len(own) > 1):
             solution = Solution(
-                matcher.site, roster, free, dict.fromkeys(filter(None, [*people, identity]), np.inf)
+                matcher.site, pool, free, dict.fromkeys(filter(None, [*people, identity]), np.inf)
             )
             if solution.rests:
                 sums, lengths = solution.against_people()

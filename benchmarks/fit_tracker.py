@@ -17,8 +17,8 @@ from scipy.special import expit, log_expit
 from benchmarks import footage
 from benchmarks.sites import SITES
 from benchmarks.tracklets import TrackedSite
-from pipeline.run.footage import Footage
-from pipeline.run.site import Site
+from pipeline.service.footage import Footage
+from pipeline.service.models import SiteModels
 from pipeline.settings import load_settings
 from stages.camera import CameraOptions, CameraStages
 from stages.tracking.links import WEIGHTS
@@ -58,7 +58,7 @@ def camera_examples(site, name, truth):
 def site_examples(name, options):
     cameras, truth = SITES[name].make(options.data, options.work)[0], TrackedSite.of(name, options).truth
     with tempfile.TemporaryDirectory() as folder:
-        site = Site(load_settings(write_settings(Path(folder), cameras)), options.models)
+        site = SiteModels(load_settings(write_settings(Path(folder), cameras)), options.models)
         site.load()
         return np.array([row for camera in cameras for row in camera_examples(site, camera, truth[camera])])
 

@@ -19,9 +19,9 @@ import numpy as np
 
 from benchmarks import footage, peer
 from benchmarks.soak import LOGIN, live_run
-from pipeline.run.plan import Plan
-from pipeline.run.replay import run_replay
-from pipeline.run.site import Site
+from pipeline.runtime.plan import Plan
+from pipeline.runtime.replay import run_replay
+from pipeline.service.models import SiteModels
 from pipeline.settings import load_settings
 from stages.reading.decoding import decode
 from stages.reading.recording import Recording
@@ -65,7 +65,7 @@ def joined(path, parts):
 def empty(options, folder):
     clip = joined(folder / "long.mp4", [clips(options.data, options.work)[1]] * 50)
     file = write_settings(folder, {"empty": str(clip)})
-    site, began = Site(load_settings(file), options.models), time.process_time()
+    site, began = SiteModels(load_settings(file), options.models), time.process_time()
     with av.open(clip) as container:
         frames = sum(1 for _ in decode(container, Counter()))
     decoding, _ = time.process_time() - began, (site.detector, site.embedder)

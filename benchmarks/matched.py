@@ -10,9 +10,9 @@ import numpy as np
 from pipeline.evaluation.site_handoffs import Clock, judge_handoffs
 from pipeline.evaluation.site_labels import labels_from_rows
 from pipeline.evaluation.site_tracking import idf1
-from pipeline.run.mot import mot_rows
+from pipeline.mot import mot_rows
 from stages.records import Trail
-from tests.support.runs import opened
+from tests.support.runs import opened, stored
 
 LIVE_SECONDS = 2
 MANNEQUIN = 0
@@ -21,30 +21,31 @@ MANNEQUIN = 0
 class MatchedSite:
     def __init__(self, tracked):
         self.tracked, self.events, self.floors = tracked, [], set()
-        self.clocks = {name: Clock(each.facts["start"], each.fps) for name, each in tracked.played.items()}
+        self.clocks = {name: Clock(batch.start, batch.fps) for name, batch in tracked.batches.items()}
         self._history = defaultdict(lambda: [(-np.inf, None)])
         with (
             tempfile.TemporaryDirectory() as folder,
-            opened(Path(folder), threshold=tracked.threshold) as gallery,
+            opened(Path(folder), threshold=tracked.threshold, replaying=True) as gallery,
         ):
-            self.matcher = gallery.matcher
-            for message in (each for each in tracked.messages if each.sightings):
-                for sighting in message.sightings:
-                    self.events += gallery.add(sighting)
-                self._note_identities(message.time)
-                self.floors |= self.matcher.site.floors.keys()
-            self.events += gallery.review(self.matcher.entries)
+            for message in tracked.messages:
+                self.events += gallery.take(message)
+                if message.sightings:
+                    with gallery.transaction() as transaction:
+                        self._note_identities(message.time, transaction.pool)
+                        self.floors |= transaction.matcher.site.floors.keys()
+            self.events += gallery.review()
+            self.identities = {key: row["identity"] for key, row in stored(gallery).items()}
 
-    def _note_identities(self, time):
-        for key, entry in self.matcher.entries.items():
-            if self._history[key][-1][1] != entry.identity:
-                self._history[key].append((time, entry.identity))
+    def _note_identities(self, time, pool):
+        for tracklet in pool.load(pool.serials_from(0)):
+            if self._history[tracklet.id][-1][1] != tracklet.identity:
+                self._history[tracklet.id].append((time, tracklet.identity))
 
     def scores(self):
         handoffs = self.handoffs(self.events).scores()
         scores = {
-            "IDF1": self._idf1(lambda name, trails: (trails, self.matcher.identity_of)),
-            "identities": self.matcher.people,
+            "IDF1": self._idf1(lambda name, trails: (trails, self.identities.get)),
+            "identities": len(set(self.identities.values()) - {None}),
             "live IDF1": self._idf1(self._as_known_live),
         }
         if len(self.clocks) > 1:
@@ -58,8 +59,8 @@ class MatchedSite:
 
     def _idf1(self, numbered):
         pairs = []
-        for name, played in self.tracked.played.items():
-            rows = mot_rows(*numbered(name, played.trails), played.fps)
+        for name, batch in self.tracked.batches.items():
+            rows = mot_rows(*numbered(name, self.tracked.trails[name]), batch.fps)
             pairs.append((self.tracked.truth[name], labels_from_rows(np.c_[rows, np.ones(len(rows))])))
         return idf1(pairs)
 
@@ -84,7 +85,7 @@ class MatchedSite:
             seen[shown.most_common(1)[0][0]].append(track.id)
         mannequins, _ = seen.pop(MANNEQUIN, []), seen.pop(None, None)
         labelled = set().union(*(each.people.tolist() for each in truth.values())) - {MANNEQUIN}
-        identities = [set(map(self.matcher.identity_of, seen[person])) for person in labelled]
+        identities = [set(map(self.identities.get, seen[person])) for person in labelled]
         holders = Counter(each for own in identities for each in own)
         sides = (event[side] for event in self.events if "from" in event for side in ("from", "to"))
         return {

@@ -19,18 +19,18 @@ import numpy as np
 
 from pipeline import events
 from pipeline.datasets.layouts import market1501
-from pipeline.desk.desk import Desk
 from pipeline.evaluation.vectors import clip_vectors
 from pipeline.monitoring import Monitor
-from pipeline.run.site import Models
+from pipeline.service.gallery_service import Desk
+from pipeline.service.models import Models
 from pipeline.settings.schema import ConsoleSettings
 from pipeline.web.server import serving
 from stages.files import encode_jpeg, read_image
 from stages.inference import Compute
 from stages.matching.announcing import Handoff
-from stages.matching.entry import Entry
 from stages.matching.index import VectorIndex
 from stages.matching.solution import Evidence
+from stages.matching.tracklet import Entry
 from stages.vectors import unit
 from tests.support.runs import opened
 from tests.support.servers import RedisServer

@@ -12,9 +12,9 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks import footage
-from pipeline.desk.desk import Desk
-from pipeline.desk.searching import Query, run_search
 from pipeline.evaluation.site import JudgedReplay
+from pipeline.service.gallery_service import GalleryService
+from pipeline.service.searching import Query, run_search
 from stages.boxes import covered, sizes, window
 from stages.files import encode_jpeg
 from stages.reading.recording import Recording
@@ -74,13 +74,13 @@ def photo_search(out, options):
     both = set.intersection(*(set(each.people[each.counts].tolist()) for each in truth.values()))
     for source, target in (("west", "east"), ("east", "west")):
         views, right, confident = {p: clear_view(truth[source], p) for p in both}, 0, 0
-        with closing(Desk(out, folder=options.models)) as desk:
+        with closing(GalleryService(out, folder=options.models)) as service:
             for frame in Recording(options.data / "pets/vtest.avi").frames():
                 for person, (_, box) in (
                     (p, view) for p, view in views.items() if view and view[0] == frame.number
                 ):
                     photo = encode_jpeg(frame.image[window(box, frame.shape)])
-                    best = run_search(desk, "benchmark", Query([("photo", photo)], cameras=[target]))[
+                    best = run_search(service, "benchmark", Query([("photo", photo)], cameras=[target]))[
                         "results"
                     ][0]
                     shown = [
@@ -97,12 +97,12 @@ def strangers(out, options):
     """The first pictures of VIPeR's first camera show nobody who is in PETS."""
     with (
         tarfile.open(options.data / "viper.tar.xz") as archive,
-        closing(Desk(out, folder=options.models)) as desk,
+        closing(GalleryService(out, folder=options.models)) as service,
     ):
         photos = {each.name: archive.extractfile(each).read() for each in archive if each.isfile()}
         names = sorted(name for name in photos if "cam_a" in name)[:STRANGERS]
         matches = sum(
-            run_search(desk, "benchmark", Query([(name, photos[name])]))["confident"] for name in names
+            run_search(service, "benchmark", Query([(name, photos[name])]))["confident"] for name in names
         )
     print(f"strangers called a match: {matches} of {len(names)}")
 

@@ -16,13 +16,13 @@ from unittest import mock
 
 import httpx
 import numpy as np
+from pipeline.runtime.matching import Matching
 from prometheus_client.parser import text_string_to_metric_families
 
 from benchmarks import footage
+from pipeline.messages import Message
 from pipeline.monitoring import Monitor
-from pipeline.run.matching import Matching
-from pipeline.run.messages import Message
-from pipeline.run.plan import Plan
+from pipeline.runtime.plan import Plan
 from stages.reading.recording import Recording
 from tests.support.painted import painted_site, write_settings, write_video
 from tests.support.servers import CAMERA_PASSWORD, CAMERA_USER, RtspServer, wait_until

@@ -1,20 +1,21 @@
 """What a site's cameras send to the matcher, cached until the footage or the cameras' code changes."""
 
 import hashlib
-import heapq
 import pickle
 import tempfile
 import threading
 from collections import Counter
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 from benchmarks.sites import SITES
 from pipeline.evaluation.site_labels import read_labels
-from pipeline.run.footage import Footage
-from pipeline.run.recorded_camera import RecordedCamera
-from pipeline.run.site import Site
+from pipeline.runtime.cues import cue_camera, finished_cues
+from pipeline.runtime.player import play
+from pipeline.runtime.transport import ThreadStream, in_footage_order
+from pipeline.service.footage import Footage
+from pipeline.service.models import SiteModels, limit_threads
 from pipeline.settings import load_settings
 from tests.support.painted import write_settings
 
@@ -35,7 +36,8 @@ class TrackedSite:
 
     messages: list
     threshold: float
-    played: dict
+    batches: dict
+    trails: dict
     truth: dict
 
     @classmethod
@@ -43,9 +45,12 @@ class TrackedSite:
         options.work.mkdir(parents=True, exist_ok=True)
         cameras, labels = SITES[name].make(options.data, options.work)
         messages, threshold = camera_messages(name, cameras, options.models, options.work)
-        played = {message.camera: message.played for message in messages if message.played}
-        truth = read_labels(labels, {camera: each.facts["view"] for camera, each in played.items()})
-        return cls(messages, threshold, played, truth)
+        batches = {message.camera: message.batch for message in messages if message.ending}
+        trails = {
+            c: [trail for each in messages if each.camera == c for trail in each.trails] for c in batches
+        }
+        truth = read_labels(labels, {camera: batch.view for camera, batch in batches.items()})
+        return cls(messages, threshold, batches, trails, truth)
 
     @property
     def sightings(self):
@@ -54,8 +59,8 @@ class TrackedSite:
     def true_people(self):
         """By sighting, the labelled person whom most of its boxes show, if there is one."""
         people = {}
-        for camera, played in self.played.items():
-            for trail in played.trails:
+        for camera, trails in self.trails.items():
+            for trail in trails:
                 shown = Counter(map(self.truth[camera].person_at, trail.frames.tolist(), trail.boxes))
                 if shown.pop(None, 0) < 0.8 * len(trail.frames):
                     people[trail.sighting] = shown.most_common(1)[0][0]
@@ -76,11 +81,13 @@ def camera_messages(name, cameras, models, work):
 
 def _play(cameras, models):
     with tempfile.TemporaryDirectory() as folder:
-        site = Site(load_settings(write_settings(Path(folder), cameras)), models)
-        recordings = {name: Footage.of(camera).open() for name, camera in site.settings.cameras.items()}
+        site = SiteModels(load_settings(write_settings(Path(folder), cameras)), models)
+        cues = [
+            cue_camera(name, Footage.of(camera), [], ()) for name, camera in site.settings.cameras.items()
+        ]
+        limit_threads()
         site.load()
         streams = [
-            RecordedCamera(site, name, recording, 0.0, threading.Event()).messages(Path(folder), None)
-            for name, recording in recordings.items()
+            ThreadStream(partial(play, site, cue), threading.Event()) for cue in finished_cues(cues, site)
         ]
-        return list(heapq.merge(*streams, key=lambda message: message.time)), site.embedder.threshold
+        return list(filter(None, in_footage_order(map(iter, streams)))), site.embedder.threshold

@@ -21,6 +21,7 @@ from pipeline.commands import (
     train,
 )
 from stages.errors import InputError, ReidError
+from stages.quiet import silence_libraries
 
 
 def _application(**options: str | bool) -> typer.Typer:
@@ -44,8 +45,9 @@ for name, group in (("identities", identities.app), ("accounts", serve.accounts)
 
 
 def _main(app: typer.Typer) -> None:
-    from pipeline.console import show_logs
+    from pipeline.terminal import show_logs
 
+    silence_libraries()
     show_logs()
     try:
         app()

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
 from stages.matching.announcing import Handoff
-from stages.matching.entry import Entry, travel_seconds
+from stages.matching.tracklet import Tracklet, travel_seconds
 
 Event = dict[str, Any]
 
@@ -18,7 +18,7 @@ class Cause(NamedTuple):
     key: object
 
     @classmethod
-    def of(cls, revision: Entry) -> "Cause":
+    def of(cls, revision: Tracklet) -> "Cause":
         return cls(revision.end, (revision.id, revision.revision))
 
     @classmethod
@@ -43,15 +43,15 @@ def _event(kind: str, cause: Cause, *subjects: object) -> Event:
     return {"id": digest[:20], "type": kind, "time": iso_time(cause.time)}
 
 
-def place(entry: Entry) -> dict[str, Any]:
-    shot = entry.shot
+def place(tracklet: Tracklet) -> dict[str, Any]:
+    shot = tracklet.shot
     return {
-        "camera": entry.camera,
+        "camera": tracklet.camera,
         "time": iso_time(shot.time),
         "frame": shot.frame,
         "box": [round(side, 1) for side in shot.box],
-        "frame_size": list(entry.frame_size),
-        "sighting": entry.id,
+        "frame_size": list(tracklet.frame_size),
+        "sighting": tracklet.id,
     }
 
 
@@ -68,18 +68,18 @@ def handoff_event(handoff: Handoff, cause: Cause, kind: str = "handoff") -> Even
         "evidence": {
             "appearance": round(evidence.appearance, 3),
             "gait": None if evidence.gait is None else round(evidence.gait, 3),
-            "deviations": round(evidence.deviations, 2),
+            "deviations": round(evidence.z_score, 2),
             "log_odds": {name: round(part, 2) + 0.0 for name, part in evidence.log_odds.items()},
         },
     }
 
 
-def correction_event(handoff_id: str, arrival: Entry, cause: Cause) -> Event:
+def correction_event(handoff_id: str, arrival: Tracklet, cause: Cause) -> Event:
     facts = {"corrects": handoff_id, "identity": arrival.identity, "to": place(arrival)}
     return _event("correction", cause, handoff_id) | facts
 
 
-def merge_event(kept: int, absorbed: int, shown: Entry, cause: Cause) -> Event:
+def merge_event(kept: int, absorbed: int, shown: Tracklet, cause: Cause) -> Event:
     return _event("merge", cause, kept, absorbed) | {
         "identity": kept,
         "absorbed": absorbed,
@@ -87,9 +87,9 @@ def merge_event(kept: int, absorbed: int, shown: Entry, cause: Cause) -> Event:
     }
 
 
-def reassign_event(entry: Entry, previous: int, cause: Cause) -> Event:
-    facts = {"identity": entry.identity, "previous": previous, "to": place(entry)}
-    return _event("reassign", cause, entry.id, previous) | facts
+def reassign_event(tracklet: Tracklet, previous: int, cause: Cause) -> Event:
+    facts = {"identity": tracklet.identity, "previous": previous, "to": place(tracklet)}
+    return _event("reassign", cause, tracklet.id, previous) | facts
 
 
 def lead_event(lead: Handoff) -> Event:

@@ -2,13 +2,25 @@
 
 import time
 from collections.abc import Callable, Iterator, Mapping
-from typing import TYPE_CHECKING
+from typing import Any, Protocol
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
-if TYPE_CHECKING:
-    from pipeline.run.live_cameras import RunningCamera
+
+class WatchedCamera(Protocol):
+    """What is read of a live camera."""
+
+    name: str
+    fps: float
+    lag: float
+    stages: Any
+
+    @property
+    def state(self) -> str: ...
+    @property
+    def counts(self) -> Mapping[str, int]: ...
+
 
 _STALLED_SECONDS = 30
 _CAMERA_COUNTS = {
@@ -18,7 +30,7 @@ _CAMERA_COUNTS = {
     "tracks": "Finished tracks.",
     "tracks_with_gait": "Finished tracks with usable gait.",
 }
-_CAMERA_GAUGES: dict[str, tuple[str, Callable[["RunningCamera"], float]]] = {
+_CAMERA_GAUGES: dict[str, tuple[str, Callable[[WatchedCamera], float]]] = {
     "up": ("1 while frames come.", lambda camera: camera.state == "online"),
     "fps": ("Frames received a second.", lambda camera: camera.fps),
     "frame_age_seconds": ("How old the last frame was when its turn came.", lambda camera: camera.lag),
@@ -30,7 +42,7 @@ _CAMERA_GAUGES: dict[str, tuple[str, Callable[["RunningCamera"], float]]] = {
 
 
 class Monitor:
-    def __init__(self, cameras: Callable[[], Mapping[str, "RunningCamera"]] = dict) -> None:
+    def __init__(self, cameras: Callable[[], Mapping[str, WatchedCamera]] = dict) -> None:
         self.cameras, self.registry = cameras, CollectorRegistry()
         self._state, self._beaten_at = "ok", float("inf")
         ours: dict = {"namespace": "reid", "registry": self.registry}

@@ -1,4 +1,4 @@
-"""All the stages of one camera: frames in, sightings out."""
+"""Runs all the stages of one camera: frames in, sightings out."""
 
 import time
 from collections import Counter
@@ -12,14 +12,14 @@ import numpy as np
 from stages.appearance.crops import person_crop
 from stages.appearance.embedders import Embedder
 from stages.boxes import clipped, covered
-from stages.detection.attention import Attention
-from stages.detection.detections import Detections, Detector
+from stages.detection.detections import Detections, Detector, DetectorProfile
+from stages.detection.regions import GivenDetections, RegionScheduler
 from stages.reading.frame import Frame
 from stages.records import Shot, Sighting, Trail
 from stages.silhouettes import Background
 from stages.tracking import quality, walk
 from stages.tracking.buffer import SHORTEST_STILL_SECONDS, Crop, Scene, TrackBuffer, as_jpeg
-from stages.tracking.tracker import CLEAR_LEAD, Link, Track, Tracker
+from stages.tracking.tracker import CLEAR_LEAD, Track, Tracker, TrackLink
 
 # Seconds between looks while nothing needs the detector's full rate.
 _CALM_SECONDS = 0.2
@@ -29,6 +29,7 @@ _WALKING_SPEED = 0.1
 _CONFUSING_OVERLAP = 0.3
 _CONFUSING_GAP_SECONDS = 0.5
 _SWAP_MARGIN = 0.03
+_GIVEN_BOXES = DetectorProfile(side=0, confident_score=0.4, person_height=None, interval=0)
 
 
 @dataclass
@@ -58,20 +59,23 @@ class CameraOptions:
 
 
 class CameraStages:
-    """Takes one camera's frames in order.
+    """Takes one camera's frames in order. Without a detector, each must come with its detections.
 
     Attributes:
         counts: what was tracked and what was skipped.
         seconds: the time spent in all stages, and the shares of it for detecting and embedding.
         in_view: the latest box of each sighting.
+        sighting_of: the sighting's id for each detection of the latest look that is on a track.
     """
 
-    def __init__(self, options: CameraOptions, detector: Detector, embedder: Embedder) -> None:
+    def __init__(self, options: CameraOptions, detector: Detector | None, embedder: Embedder) -> None:
         self._options, self._detector, self._embedder = options, detector, embedder
+        self._profile = detector.profile if detector else _GIVEN_BOXES
         self.counts: Counter[str] = Counter()
         self.seconds = dict.fromkeys(("all", "detect", "embed"), 0.0)
         self.in_view: dict[str, np.ndarray] = {}
-        self._tracker = Tracker(detector.habits.sure, embedder.threshold)
+        self.sighting_of: dict[int, str] = {}
+        self._tracker = Tracker(self._profile.confident_score, embedder.threshold)
         self._buffers: dict[Track, TrackBuffer] = {}
         self._shape: tuple[int, int] | None = None
         self._time = self._looked_at = -np.inf
@@ -81,20 +85,22 @@ class CameraStages:
         # Those of the present look's detections that have been embedded.
         self._vectors: dict[int, np.ndarray] = {}
 
-    def process(self, frame: Frame) -> Findings:
+    def process(self, frame: Frame, given: Detections | None = None) -> Findings:
         step, findings = frame.time - self._time, Findings()
         if frame.shape != self._shape or step > _BREAK_SECONDS:
             findings, self._looked_at = self.finish(), -np.inf
             self._shape, self._background = frame.shape, Background(frame.shape)
-            self._attention = Attention(self._detector, frame, self._options.every_frame)
+            self._regions = (
+                RegionScheduler(self._detector, frame, self._options.every_frame)
+                if self._detector
+                else GivenDetections(frame)
+            )
         self._time, self._frame_number = frame.time, frame.number
-        interval = (
-            self._detector.habits.interval
-            if self._hurry
-            else max(_CALM_SECONDS, self._detector.habits.interval)
-        )
+        interval = max(self._profile.interval, 0 if self._hurry else _CALM_SECONDS)
+        if isinstance(self._regions, GivenDetections):
+            self._regions.latest = given or Detections()
         # Of the frames around the due time, the nearest.
-        if frame.time - self._looked_at + 0.45 * step < interval and not self._options.every_frame:
+        elif frame.time - self._looked_at + 0.45 * step < interval and not self._options.every_frame:
             return findings
         with self._timed("all"):
             self._look_at(frame, findings)
@@ -117,12 +123,12 @@ class CameraStages:
         restless = np.array([not track.standing or track.missed_since is not None for track in tracks], bool)
         walking = {track for track in tracks if self._wants_gait(track)}
         with self._timed("detect"):
-            look = self._attention.look(frame, expected, restless, masks=bool(walking))
+            look = self._regions.look(frame, expected, restless, masks=bool(walking))
         if look is None:
             self._hurry = False
             return
         self.counts["looks"] += 1
-        self.counts["detections"] += int((look.detections.scores >= self._detector.habits.sure).sum())
+        self.counts["detections"] += int((look.detections.scores >= self._profile.confident_score).sum())
         self._vectors = {}
         describe = partial(self._describe, frame, look.detections)
         update = self._tracker.update(look.detections, look.seen, frame.shape, describe)
@@ -135,10 +141,10 @@ class CameraStages:
             if t in self._buffers and t not in detected
         }
         if self._options.gait:
-            if self._attention.motion.upheaval:
+            if self._regions.motion.upheaval:
                 self._background = Background(frame.shape)
             everyone = np.concatenate([look.detections.boxes, expected])
-            self._background.refresh(frame.image, frame.time, everyone, self._attention.motion.moving)
+            self._background.refresh(frame.image, frame.time, everyone, self._regions.motion.moving)
         self._gather(frame, update.links, look.detections, unseen, walking, findings)
         self._hurry = any(self._needs_full_rate(track) for track in self._tracker.tracks)
 
@@ -149,7 +155,7 @@ class CameraStages:
             if track.standing and track.missed_since is None:
                 buffer.stay(self._time, self._frame_number)
             self._close(buffer, findings)
-        self._tracker = Tracker(self._detector.habits.sure, self._embedder.threshold)
+        self._tracker = Tracker(self._profile.confident_score, self._embedder.threshold)
         self._buffers, self.in_view = {}, {}
         return findings
 
@@ -177,7 +183,7 @@ class CameraStages:
     def _gather(
         self,
         frame: Frame,
-        links: list[Link],
+        links: list[TrackLink],
         detections: Detections,
         unseen: dict[Track, np.ndarray],
         walking: set[Track],
@@ -194,9 +200,11 @@ class CameraStages:
         people = detections.take(np.array([link.detection for link in links], int))
         others = np.array([*unseen.values()], np.float32).reshape(-1, 4)
         hidden = quality.hidden_shares(people.boxes, others)
-        sure = people.scores >= self._detector.habits.sure
+        confident = people.scores >= self._profile.confident_score
         to_side, to_end = quality.margins(people.boxes, frame.shape)
-        qualities = quality.crop_qualities(people.boxes, sure, hidden, to_side, to_end) * (not frame.smeared)
+        qualities = quality.crop_qualities(people.boxes, confident, hidden, to_side, to_end) * (
+            not frame.smeared
+        )
         qualities[quality.holds_two(people.boxes, np.concatenate([detections.boxes, others]))] = 0
         overlaps = covered(people.boxes, np.concatenate([people.boxes, others]))
         at_side = (to_side < quality.CUT_MARGIN).tolist()
@@ -217,7 +225,7 @@ class CameraStages:
                 other.id for other in buffers[: len(tracks)] if other is not buffer and other not in near
             )
             buffer.observe(
-                frame.time, frame.number, source_boxes[index], fitness, at_side[index], sure[index]
+                frame.time, frame.number, source_boxes[index], fitness, at_side[index], confident[index]
             )
             if track in walking and fitness >= quality.CLEAN and hidden[index] < quality.CLEAR_OUTLINE:
                 mask = people.masks[index] if people.masks else None
@@ -231,6 +239,7 @@ class CameraStages:
         vectors = self._describe(frame, detections, [links[index].detection for index in shots])
         for (index, (shot, picture)), vector in zip(shots.items(), vectors, strict=True):
             self._add_crop(tracks[index], Crop(shot, vector, picture), findings)
+        self.sighting_of = {link.detection: self._buffers[link.track].id for link in links}
         findings.sightings += filter(None, (self._buffers[t].revise(False, t.standing) for t in tracks))
         standing = [
             (track, frame.to_source(box)) for track, box in unseen.items() if track.missed_since is None

@@ -1,4 +1,8 @@
-"""Paper A's three ways to join an appearance vector and a gait vector."""
+"""Joins an appearance vector and a gait vector, in the three ways of paper A.
+
+Paper A is "Long-Term Person Re-Identification Based on Appearance and Gait Feature Fusion under Covariate
+Changes", Processes 10(4), 770, 2022.
+"""
 
 import math
 from typing import Literal, get_args

@@ -3,8 +3,10 @@
 from pathlib import Path
 
 from stages.errors import ReidError
+from stages.quiet import quietly
 
 
+@quietly()
 def hub_folder(repository: str, models: Path | None = None) -> Path:
     """A folder with the repository's settings and safetensors weights.
 

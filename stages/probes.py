@@ -19,7 +19,7 @@ from stages.detection.detections import Detector
 from stages.detection.packing import detect, tiles, whole_frame
 from stages.errors import InputError
 from stages.files import read_image
-from stages.matching.entry import NO_CAMERA
+from stages.matching.tracklet import NO_CAMERA
 from stages.reading.decoding import SourceError, decode, frame_seconds, video_stream
 from stages.reading.frame import View
 from stages.records import Shot, Sighting
@@ -103,16 +103,16 @@ def _read_one(
 
 def _people_in(photo: np.ndarray, detector: Detector) -> np.ndarray:
     """Looks at the whole photo, and at a large one in tiles too, for those who are small in it."""
-    habits = detector.habits
-    scale = habits.side / max(photo.shape)
-    looks, people = [[whole_frame(photo.shape, scale, habits)]], NO_BOXES
-    while habits.person_height and scale < _CLOSE_SCALE and len(looks) < _MOST_ZOOMS:
+    profile = detector.profile
+    scale = profile.side / max(photo.shape)
+    looks, people = [[whole_frame(photo.shape, scale, profile)]], NO_BOXES
+    while profile.person_height and scale < _CLOSE_SCALE and len(looks) < _MOST_ZOOMS:
         scale = min(1.0, 2.2 * scale)
-        looks.append(tiles(photo.shape, scale, habits.side))
+        looks.append(tiles(photo.shape, scale, profile.side))
     for layouts in looks:
         found = detect(detector, photo, layouts, False)[0]
-        sure = found.boxes[found.scores >= habits.sure]
-        people = np.concatenate([people, sure[covered(sure, people).max(axis=1, initial=0) < 0.7]])
+        confident = found.boxes[found.scores >= profile.confident_score]
+        people = np.concatenate([people, confident[covered(confident, people).max(axis=1, initial=0) < 0.7]])
     return people
 
 

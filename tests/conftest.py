@@ -4,10 +4,14 @@ from pathlib import Path
 
 import pytest
 
-from pipeline.desk.desk import Desk
+from pipeline.service.gallery_service import GalleryService
+from stages.quiet import silence_libraries
 from tests.support.painted import EAST, WEST, film, painted_site
 from tests.support.runs import replay
 from tests.support.servers import RedisServer, RtspServer
+
+# Some tests use the models' libraries directly.
+silence_libraries()
 
 
 @pytest.fixture
@@ -41,10 +45,10 @@ def cameras(tmp_path_factory):
 
 
 @pytest.fixture
-def desk(tmp_path, cameras):
+def service(tmp_path, cameras):
     """Over a finished replay of `cameras`."""
     replay(tmp_path, cameras)
-    with closing(Desk(tmp_path / "out", painted_site(tmp_path / "cams.yaml"))) as opened:
+    with closing(GalleryService(tmp_path / "out", painted_site(tmp_path / "cams.yaml"))) as opened:
         yield opened
 
 

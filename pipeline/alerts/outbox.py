@@ -4,19 +4,21 @@ import logging
 import threading
 import time
 from collections import Counter
-from collections.abc import Sequence
-from contextlib import closing
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import closing, suppress
 from itertools import islice
 from urllib.parse import urlsplit
 
-from pipeline.alerts.receiver import Receiver, Refused, open_receiver
+from pipeline.alerts.receiver import Receiver, Refused
 from pipeline.alerts.rules import Rules, zones_of
+from pipeline.digests import digest
 from pipeline.events import Event, event_seconds
-from pipeline.gallery.gallery import Gallery
-from pipeline.gallery.reading import find_event, logged_events
+from pipeline.gallery import codec, tables
+from pipeline.gallery.profile import read_profile
+from pipeline.gallery.reading import events_after, find_event, json_row
 from pipeline.gallery.store import NotLeader
+from pipeline.gallery.writer import Writer
 from pipeline.monitoring import Monitor
-from pipeline.run.footage import digest
 from pipeline.settings.schema import ReceiverSettings
 from pipeline.settings.values import public_url
 from stages.errors import ReidError
@@ -29,27 +31,48 @@ LONGEST_RETRY_SECONDS = 30.0
 _IDLE_SECONDS = 0.05
 
 
+def _open_receiver(settings: ReceiverSettings, cameras: Callable[[], Iterable[str]]) -> Receiver:
+    if settings.kind == "mqtt":
+        from pipeline.alerts.mqtt import MqttReceiver
+
+        return MqttReceiver(settings, cameras)
+    if settings.kind == "http":
+        from pipeline.alerts.webhook import WebhookReceiver
+
+        return WebhookReceiver(settings)
+    from pipeline.alerts.redis_stream import StreamReceiver
+
+    return StreamReceiver(settings)
+
+
 class _Courier:
     def __init__(
-        self, gallery: Gallery, settings: ReceiverSettings, label: str, key: str, monitor: Monitor
+        self, writer: Writer, settings: ReceiverSettings, label: str, key: str, monitor: Monitor
     ) -> None:
-        self._gallery, self._settings, self.label, self._key = gallery, settings, label, key
+        self._writer, self._settings, self.label, self._key = writer, settings, label, key
+        self._store, self._cameras = writer.store, read_profile(writer.store).cameras
         self._rules, self._monitor = Rules(settings), monitor
         # A new receiver gets what happens from now on.
-        self._cursor = gallery.cursor(key)
+        self._cursor = json_row(self._store, tables.DELIVERIES, key)
         if self._cursor is None:
-            self._advance(gallery.head["events"])
+            self._advance(writer.head.events)
         self.sent = self.dropped = 0
         self.stop, self.thread = threading.Event(), threading.Thread(target=self._work, daemon=True)
         self.thread.start()
 
     @property
     def waiting(self) -> int:
-        return int(self._gallery.stored_events - self._cursor)
+        return int(self._writer.head.events - self._cursor)
+
+    def _camera_names(self) -> list[str]:
+        # The settings may have been reloaded.
+        with suppress(ReidError):
+            self._cameras = read_profile(self._store).cameras
+        return list(self._cameras)
 
     def _work(self) -> None:
         pause = 0.0
-        with closing(open_receiver(self._settings, lambda: self._gallery.profile.cameras)) as receiver:
+        with closing(_open_receiver(self._settings, self._camera_names)) as receiver:
             while not self.stop.wait(pause or (0 if self.waiting > 0 else _IDLE_SECONDS)):
                 try:
                     if self.waiting > 0:
@@ -70,12 +93,12 @@ class _Courier:
 
     def _deliver(self, receiver: Receiver) -> None:
         """Up to the next event that is sent, since a later one may be erased meanwhile."""
-        gallery = self._gallery
         # This fails if another matcher has taken over, whose progress then counts.
-        gallery.store.write({})
-        self._cursor = gallery.cursor(self._key) or 0
-        newest = gallery.stored_events
-        page = list(islice(logged_events(gallery.store, max(self._cursor, newest - MOST_WAITING)), 32))
+        self._store.write({})
+        # A store that has lost its data, or its last writes, knows of less than was delivered.
+        self._cursor = max(self._cursor, json_row(self._store, tables.DELIVERIES, self._key) or 0)
+        newest, self._cameras = self._writer.head.events, read_profile(self._store).cameras
+        page = list(islice(events_after(self._store, max(self._cursor, newest - MOST_WAITING)), 32))
         for logged in page:
             # What is missing went to the bound, expired or was erased.
             self._drop(logged.number - 1 - self._cursor)
@@ -89,12 +112,12 @@ class _Courier:
         self._advance(self._cursor if page else newest)
 
     def _as_sent(self, event: Event) -> Event:
-        zones = {"zones": zones_of(event, self._gallery.profile.cameras)} if "to" in event else {}
+        zones = {"zones": zones_of(event, self._cameras)} if "to" in event else {}
         return event | zones | {"late": time.time() - event_seconds(event) > LATE_SECONDS}
 
     def _wanted(self, event: Event) -> bool:
         # A correction goes wherever its alert would.
-        corrected = find_event(self._gallery.store, event["corrects"]) if "corrects" in event else None
+        corrected = find_event(self._store, event["corrects"]) if "corrects" in event else None
         if corrected and (not self._settings.types or "correction" in self._settings.types):
             return corrected.send and self._rules.admit(
                 self._as_sent(corrected.event) | {"type": "correction"}
@@ -116,12 +139,12 @@ class _Courier:
         self._monitor.lost.labels(self.label).inc(max(0, count))
 
     def _advance(self, number: int) -> None:
-        self._gallery.set_cursor(self._key, number)
+        self._store.write({(tables.DELIVERIES, self._key): codec.as_json(number)})
         self._cursor = number
 
 
 class Outbox:
-    def __init__(self, gallery: Gallery, receivers: Sequence[ReceiverSettings], monitor: Monitor) -> None:
+    def __init__(self, writer: Writer, receivers: Sequence[ReceiverSettings], monitor: Monitor) -> None:
         self._couriers: list[_Courier] = []
         seen: Counter[str] = Counter()
         for settings in receivers:
@@ -130,7 +153,7 @@ class Outbox:
             key = settings.name or digest(label, urlsplit(settings.url).path, settings.topic, settings.stream)
             seen.update({label, key})
             label += f" ({seen[label]})" if seen[label] > 1 else ""
-            self._couriers.append(_Courier(gallery, settings, label, f"{key}/{seen[key]}", monitor))
+            self._couriers.append(_Courier(writer, settings, label, f"{key}/{seen[key]}", monitor))
 
     def flush(self, seconds: float) -> dict[str, dict[str, int]]:
         """Waits that long at most for the receivers to catch up, and gives each one's counts."""

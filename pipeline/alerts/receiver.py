@@ -1,6 +1,5 @@
 """What a receiver of alerts is."""
 
-from collections.abc import Callable, Iterable
 from typing import Protocol
 
 from pipeline.events import Event
@@ -22,20 +21,6 @@ class Receiver(Protocol):
         ...
 
     def close(self) -> None: ...
-
-
-def open_receiver(settings: ReceiverSettings, cameras: Callable[[], Iterable[str]]) -> Receiver:
-    if settings.kind == "mqtt":
-        from pipeline.alerts.mqtt import MqttReceiver
-
-        return MqttReceiver(settings, cameras)
-    if settings.kind == "http":
-        from pipeline.alerts.webhook import WebhookReceiver
-
-        return WebhookReceiver(settings)
-    from pipeline.alerts.redis_stream import StreamReceiver
-
-    return StreamReceiver(settings)
 
 
 def address_with_login(settings: ReceiverSettings) -> str:

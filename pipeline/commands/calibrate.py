@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from pipeline.commands.options import JsonOption, RequiredGallery, open_desk, operator
+from pipeline.commands.options import JsonOption, RequiredGallery, open_service, operator
 from stages.errors import InputError, ReidError
 
 
@@ -29,20 +29,22 @@ def calibrate(
     as_json: JsonOption = False,
 ) -> None:
     """Learn a site from its own gallery, without labels, and apply the result if it is better."""
-    from pipeline.desk import calibrating
+    from pipeline.service import calibrating
     from stages.calibration import checking
 
     if out and out.exists():
         raise InputError(f"{out} exists. Choose another --out.")
     if plot.suffix.lower() not in (".png", ".svg", ".pdf") or not plot.absolute().parent.is_dir():
         raise InputError("--plot is a .png, .svg or .pdf file in a folder that exists.")
-    with open_desk(gallery) as desk:
+    with open_service(gallery) as service:
         if remove:
-            desk.edit(operator(), "calibrate")
+            service.edit(operator(), "calibrate")
             return print("The gallery has no calibration now.")
         kinds = ("xqda", "kxqda") if metric == "auto" else (metric,)
         try:
-            checked = checking.calibrate(*calibrating.gallery_examples(desk), false_match_rate, kinds)
+            checked = checking.calibrate(
+                *calibrating.gallery_examples(service.store), false_match_rate, kinds
+            )
         except checking.TooLittle as error:
             raise ReidError(f"Declined, for too little data. {error} Nothing was changed.") from None
         calibrating.plot(checked, false_match_rate, plot)
@@ -50,7 +52,7 @@ def calibrate(
         if out and checked.better:
             out.write_bytes(checked.calibration.as_bytes())
         if figures["applied"]:
-            desk.edit(operator(), "calibrate", content=checked.calibration.as_bytes())
+            service.edit(operator(), "calibrate", content=checked.calibration.as_bytes())
     print(json.dumps(figures) if as_json else f"{_table(figures)}\nThe plot is {plot}.")
     if not checked.better:
         raise ReidError("Declined, since it is no better on held-out people. Nothing was changed.")

@@ -16,8 +16,8 @@ def demo(
     models: ModelsOption = None,
 ) -> None:
     """Run the pipeline on real footage of two cameras, which is downloaded at first use."""
-    from pipeline.console import console
-    from pipeline.demo import SETTINGS, demo_footage
+    from pipeline.runtime.demo import SETTINGS, demo_footage
+    from pipeline.terminal import console
 
     cameras = out / "demo.yaml"
     # Only the demo's own earlier results are replaced unasked.

@@ -9,12 +9,12 @@ def doctor(cameras: CamerasOption, gallery: GalleryOption = None, models: Models
     """Check a settings file: each camera, the models, the device and the gallery."""
     from rich.text import Text
 
-    from pipeline.console import console
     from pipeline.settings import load_settings
+    from pipeline.terminal import console
 
     settings = load_settings(cameras)
 
-    from pipeline.run.checks import run_checks
+    from pipeline.runtime.checks import run_checks
 
     healthy = True
     for check in run_checks(settings, cameras, gallery_option(gallery) if gallery else None, models):

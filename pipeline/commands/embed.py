@@ -31,10 +31,10 @@ def embed(
     precision: PrecisionOption = "auto",
 ) -> None:
     """Write a vector for each image, clip or walk in a folder."""
-    from pipeline.console import with_progress
     from pipeline.datasets.unlabelled import find_clips, find_images, find_walks
     from pipeline.evaluation.models import appearance_vectors
     from pipeline.evaluation.vectors import walk_vectors, write_vectors
+    from pipeline.terminal import with_progress
 
     if clips and silhouettes:
         raise InputError("Give either --clips or --silhouettes, not both.")

@@ -1,4 +1,8 @@
-"""`reid evaluate casia-a`, `casia-b` and `tum-gaid`."""
+"""`reid evaluate casia-a`, `casia-b` and `tum-gaid`.
+
+Paper A is "Long-Term Person Re-Identification Based on Appearance and Gait Feature Fusion under Covariate
+Changes", Processes 10(4), 770, 2022.
+"""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal

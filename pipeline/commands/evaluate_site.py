@@ -20,9 +20,9 @@ def site(
     plots: PlotsOption = None,
 ) -> None:
     """Score a replay's identities and hand-offs against labels. --plots draws each error."""
-    from pipeline.console import console, messages
     from pipeline.evaluation.site import JudgedReplay
     from pipeline.evaluation.site_sheets import draw_errors
+    from pipeline.terminal import console, messages
 
     replay = JudgedReplay.read(path, labels)
     scores = replay.scores()

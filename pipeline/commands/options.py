@@ -1,19 +1,17 @@
 """Options that several commands share."""
 
 import getpass
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from stages.errors import InputError
+from pipeline.devices import Device, Precision
 
 if TYPE_CHECKING:
-    from pipeline.desk.desk import Desk
-
-Device = Literal["auto", "cpu", "cuda"]
-Precision = Literal["auto", "int8", "bf16", "f16", "f32"]
+    from pipeline.service.gallery_service import GalleryService
 
 CamerasOption = Annotated[Path, typer.Option(help="The site's settings file.", metavar="cams.yaml")]
 ModelsOption = Annotated[
@@ -40,22 +38,21 @@ RequiredGallery = Annotated[str, _GALLERY]
 
 
 def gallery_option(text: str) -> Path | str:
-    from pipeline.settings import load_settings
-    from pipeline.settings.schema import gallery_address
+    from pipeline.settings.loading import gallery_at
 
-    try:
-        address = gallery_address(text, Path())
-    except ValueError as error:
-        raise InputError(f"--gallery: {error}.") from None
-    if isinstance(address, Path) and address.suffix.lower() in (".yaml", ".yml"):
-        return load_settings(address).live_gallery(address)
-    return address
+    return gallery_at(text)
 
 
-def open_desk(gallery: str, models: Path | None = None, model: str | None = None) -> "closing[Desk]":
-    from pipeline.desk.desk import Desk
+@contextmanager
+def open_service(
+    gallery: str, models: Path | None = None, model: str | None = None
+) -> Iterator["GalleryService"]:
+    """Expires what is due first, since no run may be there to do it."""
+    from pipeline.service.gallery_service import GalleryService
 
-    return closing(Desk(gallery_option(gallery), folder=models, appearance=model))
+    with closing(GalleryService(gallery_option(gallery), folder=models, appearance=model)) as service:
+        service.keep_retention()
+        yield service
 
 
 def operator() -> str:

@@ -13,7 +13,7 @@ from pipeline.commands.options import (
     ModelOption,
     ModelsOption,
     RequiredGallery,
-    open_desk,
+    open_service,
     operator,
 )
 from stages.errors import InputError
@@ -68,12 +68,12 @@ def search(
     model: ModelOption = None,
 ) -> None:
     """Find a person in a gallery by photo, clip or sighting."""
-    from pipeline.commands.printing import percent, print_sightings, title
-    from pipeline.desk.searching import Query, run_search
+    from pipeline.printing import percent, print_sightings, title
+    from pipeline.service.searching import Query, run_search
 
     query = Query(_contents(files or []), sighting, camera or (), since, until, limit, pick or ())
-    with open_desk(gallery, models, model) as desk, _listing_choices():
-        answer = run_search(desk, operator(), query)
+    with open_service(gallery, models, model) as service, _listing_choices():
+        answer = run_search(service, operator(), query)
     if as_json:
         return print(json.dumps(answer))
     if not answer["confident"]:
@@ -95,8 +95,10 @@ def enroll(
     model: ModelOption = None,
 ) -> None:
     """Put a named person on the watchlist. Seeing them raises a `watchlist` event."""
-    with open_desk(gallery, models, model) as desk, _listing_choices():
-        answer = desk.enrol(operator(), _contents(files), name, reason, expires, pick or ())
+    from pipeline.service.searching import Query, enrol
+
+    with open_service(gallery, models, model) as service, _listing_choices():
+        answer = enrol(service, operator(), Query(_contents(files), picks=pick or ()), name, reason, expires)
     identity, known = answer["identity"], answer["resembles"]
     print(f"Enrolled as person {identity}, for {expires}.")
     if known:
@@ -113,7 +115,7 @@ def erase(
     as_json: JsonOption = False,
 ) -> None:
     """Erase a person's vectors, pictures and events. This cannot be undone."""
-    with open_desk(gallery) as desk:
-        gone = desk.erase(operator(), identity, sighting or ())
+    with open_service(gallery) as service:
+        gone = service.erase(operator(), identity, sighting or ())
     told = f"Erased {gone['sightings']} sightings and {gone['events']} events."
     print(json.dumps(gone) if as_json else f"{told}\nNot reached: {'; '.join(gone['not_reached'])}.")

@@ -3,14 +3,19 @@
 import signal
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
+from functools import partial
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
 from pipeline.commands.options import CamerasOption, GalleryOption, ModelsOption, gallery_option
 from stages.errors import InputError
+
+if TYPE_CHECKING:
+    from pipeline.monitoring import Monitor
+    from pipeline.service.models import SiteModels
 
 _MANY = "Many machines"
 
@@ -44,9 +49,9 @@ def run(
     ] = False,
 ) -> None:
     """Re-identify people across a site's cameras, live or in recorded footage."""
-    from pipeline.console import show_logs
-    from pipeline.run.plan import Plan, Role, Share
+    from pipeline.runtime.plan import Plan, Role, Share
     from pipeline.settings import load_settings
+    from pipeline.terminal import show_logs
 
     show_logs(as_json=log_format == "json")
     settings, share = load_settings(cameras), Share(tuple(only or ()), shard)
@@ -70,14 +75,25 @@ def run(
     )
     plan = Plan(cameras, out, address, role, share, overwrite, video, send_alerts)
 
-    from pipeline.run.live import run_live
-    from pipeline.run.matching import Stopped
-    from pipeline.run.replay import run_replay
-    from pipeline.run.site import Site
+    from pipeline.runtime.live import run_live
+    from pipeline.runtime.replay import run_replay
+    from pipeline.service.ingest import Stopped
+    from pipeline.service.models import SiteModels
 
     with on_signals(plan.stop, plan.reload if settings.live else plan.stop), suppress(Stopped):
-        whole = (run_live if settings.live else run_replay)(Site(settings, models, names), plan)
+        site = SiteModels(settings, models, names)
+        console = partial(console_beside, site, address) if address and settings.console.enabled else None
+        whole = run_live(site, plan, console) if settings.live else run_replay(site, plan)
         raise typer.Exit(0 if whole else 1)
+
+
+@contextmanager
+def console_beside(site: "SiteModels", gallery: Path | str, monitor: "Monitor") -> Iterator[None]:
+    from pipeline.service.gallery_service import GalleryService
+    from pipeline.web.server import serving
+
+    with closing(GalleryService(gallery, site)) as service, serving(service, site.settings.console, monitor):
+        yield
 
 
 @contextmanager

@@ -12,7 +12,7 @@ from pipeline.commands.options import (
     ModelsOption,
     RequiredGallery,
     gallery_option,
-    open_desk,
+    open_service,
     operator,
 )
 from pipeline.commands.run import on_signals
@@ -34,6 +34,7 @@ def serve(
     model: ModelOption = None,
 ) -> None:
     """Serve the console over a gallery or a finished replay."""
+    from pipeline.gallery.reading import existing_head
     from pipeline.monitoring import Monitor
     from pipeline.settings.schema import ConsoleSettings
     from pipeline.web.server import serving
@@ -42,12 +43,15 @@ def serve(
         threading.Event(),
         ConsoleSettings(host=host, port=port, certificate=certificate, key=key),
     )
-    with open_desk(gallery, models, model) as desk:
-        desk.refresh()
-        with on_signals(stop, stop), serving(desk, settings, Monitor()):
-            while not stop.wait(60):
-                with suppress(ReidError):
-                    desk.refresh()
+    with (
+        open_service(gallery, models, model) as service,
+        on_signals(stop, stop),
+        serving(service, settings, Monitor()),
+    ):
+        seconds = min(60, existing_head(service.store).retention or 60)
+        while not stop.wait(seconds):
+            with suppress(ReidError):
+                service.keep_retention()
 
 
 @accounts.command()
@@ -59,7 +63,7 @@ def add(
     ] = "viewer",
 ) -> None:
     """Add an account, and print its key. The key cannot be shown again."""
-    from pipeline.desk.accounts import add_account
+    from pipeline.service.accounts import add_account
 
     with _store(gallery) as store:
         print(add_account(store, operator(), name, role))
@@ -68,7 +72,7 @@ def add(
 @accounts.command()
 def remove(name: str, gallery: RequiredGallery) -> None:
     """Remove an account, which also signs it out."""
-    from pipeline.desk.accounts import remove_account
+    from pipeline.service.accounts import remove_account
 
     with _store(gallery) as store:
         remove_account(store, operator(), name)
@@ -77,7 +81,7 @@ def remove(name: str, gallery: RequiredGallery) -> None:
 @accounts.command("list")
 def list_accounts(gallery: RequiredGallery) -> None:
     """List the accounts."""
-    from pipeline.desk.accounts import all_accounts
+    from pipeline.service.accounts import all_accounts
 
     with _store(gallery) as store:
         for account in sorted(all_accounts(store).values(), key=lambda account: account.name):
@@ -85,6 +89,6 @@ def list_accounts(gallery: RequiredGallery) -> None:
 
 
 def _store(gallery: str) -> closing:
-    from pipeline.gallery.store import open_store
+    from pipeline.gallery.opening import open_store
 
     return closing(open_store(gallery_option(gallery), create=False))

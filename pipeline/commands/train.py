@@ -51,7 +51,7 @@ def train(
     if start and rank is not None:
         raise InputError("A checkpoint has its own rank, so give either --from or --rank.")
 
-    from pipeline.console import console
+    from pipeline.terminal import console
     from pipeline.training import job
     from pipeline.training.recipe import PRESETS
     from stages.appearance.embedders import DEFAULT_MODEL, SHIPPED_WEIGHTS

@@ -18,7 +18,7 @@ _LAST_NUMBER = re.compile(r"(\d+)\D*$")
 
 
 @dataclass(frozen=True)
-class Recording:
+class WalkFiles:
     """One walk past one camera. `colour` is its video or folder of frames, if the user has them."""
 
     person: str
@@ -52,28 +52,28 @@ class Recording:
         return crops
 
 
-def casia_a(root: Path) -> list[Recording]:
+def casia_a(root: Path) -> list[WalkFiles]:
     """Wang, Tan, Ning and Hu, 2003: 20 people, three views, four walks in each."""
     found = _walk_folders(root, (r".+", r"(00|45|90)_([1-4])"), "fyc/00_1/fyc-00_1-001.png")
-    return [Recording(person[0], walk[2], walk[1], folder, 25) for folder, (person, walk) in found]
+    return [WalkFiles(person[0], walk[2], walk[1], folder, 25) for folder, (person, walk) in found]
 
 
-def casia_b(root: Path, videos: Path | None = None) -> list[Recording]:
+def casia_b(root: Path, videos: Path | None = None) -> list[WalkFiles]:
     """Yu, Tan and Tan, 2006: 124 people, ten walks, each from 11 views."""
     patterns = (r"\d{3}", r"(nm|bg|cl)-\d\d", r"\d{3}")
     recordings = []
     for folder, matches in _walk_folders(root, patterns, "001/nm-01/090/001-nm-01-090-045.png"):
         person, sequence, view = (match[0] for match in matches)
         video = videos / f"{person}-{sequence}-{view}.avi" if videos else None
-        recordings.append(Recording(person, sequence, view, folder, 25, video))
+        recordings.append(WalkFiles(person, sequence, view, folder, 25, video))
     return recordings
 
 
-def tum_gaid(root: Path, frames: Path | None = None) -> list[Recording]:
+def tum_gaid(root: Path, frames: Path | None = None) -> list[WalkFiles]:
     """Hofmann et al., 2014: 305 people from the side, 32 of whom were recorded again months later."""
     found = _walk_folders(root, (r"p\d{3}", r"[nbs]\d\d"), "p001/n01/001.png")
     return [
-        Recording(person[0], walk[0], "090", folder, 30, frames / person[0] / walk[0] if frames else None)
+        WalkFiles(person[0], walk[0], "090", folder, 30, frames / person[0] / walk[0] if frames else None)
         for folder, (person, walk) in found
     ]
 

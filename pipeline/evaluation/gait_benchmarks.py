@@ -1,17 +1,20 @@
-"""The protocols of CASIA-B and TUM-GAID."""
+"""The protocols of CASIA-B and TUM-GAID.
+
+Paper A is "Long-Term Person Re-Identification Based on Appearance and Gait Feature Fusion under Covariate
+Changes", Processes 10(4), 770, 2022.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import permutations
 from pathlib import Path
 
-from pipeline.console import with_progress
-from pipeline.datasets.gait_layouts import Recording
+from pipeline.datasets.gait_layouts import WalkFiles
 from pipeline.evaluation.gait_plots import plot_gait
 from pipeline.evaluation.gait_trials import (
     CLIP_LENGTH,
-    Entry,
-    Trial,
+    DescribedWalk,
+    GaitTrial,
     clip_vector,
     describe_walk,
     fused_feature,
@@ -22,6 +25,7 @@ from pipeline.evaluation.gait_trials import (
     select,
 )
 from pipeline.evaluation.report import Report, Split, seen_in_training
+from pipeline.terminal import with_progress
 from stages.appearance.embedders import Embedder
 from stages.errors import InputError
 from stages.fusion import THETA
@@ -46,17 +50,17 @@ class GaitProtocol:
     last_training_person: int
     probe_views: Sequence[str] | None = None
 
-    def trials(self, entries: Sequence[Entry], condition: str) -> list[Trial]:
+    def trials(self, entries: Sequence[DescribedWalk], condition: str) -> list[GaitTrial]:
         probes, gallery = self.conditions[condition]
         pairs: Sequence[tuple[str, str | None]]
         if self.probe_views:
             pairs = [(view, None) for view in self.probe_views]
         else:
             pairs = list(permutations(sorted({entry.recording.view for entry in entries}), 2))
-        trials = (Trial(select(entries, probes, a), select(entries, gallery, b)) for a, b in pairs)
+        trials = (GaitTrial(select(entries, probes, a), select(entries, gallery, b)) for a, b in pairs)
         return [trial for trial in trials if trial.answerable]
 
-    def split(self, recordings: Sequence[Recording]) -> Split:
+    def split(self, recordings: Sequence[WalkFiles]) -> Split:
         people = sorted({recording.person for recording in recordings})
         training = [person for person in people if int(person) <= self.last_training_person]
         return Split(training, people[len(training) :])
@@ -65,7 +69,7 @@ class GaitProtocol:
 class LongTermProtocol(GaitProtocol):
     """Counts people by their order among those who were recorded twice."""
 
-    def split(self, recordings: Sequence[Recording]) -> Split:
+    def split(self, recordings: Sequence[WalkFiles]) -> Split:
         later = {sequence for probes, _ in self.conditions.values() for sequence in probes}
         people = sorted({recording.person for recording in recordings if recording.sequence in later})
         return Split(people[: self.last_training_person], people[self.last_training_person :])
@@ -105,7 +109,7 @@ TUM_GAID = LongTermProtocol(
 
 
 def evaluate_benchmark(
-    recordings: Sequence[Recording],
+    recordings: Sequence[WalkFiles],
     protocol: GaitProtocol,
     method: GaitMethod = DEFAULT_METHOD,
     embedder: Embedder | None = None,
@@ -152,8 +156,8 @@ def with_appearance_model(report: Report, embedder: Embedder, layout: str, split
 
 
 def _describe(
-    recordings: Sequence[Recording], methods: Sequence[GaitMethod], embedder: Embedder | None
-) -> list[Entry]:
+    recordings: Sequence[WalkFiles], methods: Sequence[GaitMethod], embedder: Embedder | None
+) -> list[DescribedWalk]:
     entries = []
     for recording in with_progress(recordings, "Describing walks"):
         walk = recording.read()

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from pipeline.datasets.gait_layouts import Recording
+from pipeline.datasets.gait_layouts import WalkFiles
 from pipeline.evaluation import gait_selection
 from pipeline.evaluation.gait_benchmarks import with_appearance_model
 from pipeline.evaluation.gait_conditions import (
@@ -38,7 +38,7 @@ class Pairing:
 
 
 def evaluate_casia_a(
-    recordings: Sequence[Recording],
+    recordings: Sequence[WalkFiles],
     method: GaitMethod = DEFAULT_METHOD,
     ablations: bool = False,
     cross_validate: bool = False,

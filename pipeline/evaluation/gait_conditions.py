@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pipeline.console import with_progress
-from pipeline.datasets.gait_layouts import Recording
-from pipeline.evaluation.gait_trials import Entry, Trial, describe_walk, gait_feature, select
+from pipeline.datasets.gait_layouts import WalkFiles
+from pipeline.evaluation.gait_trials import DescribedWalk, GaitTrial, describe_walk, gait_feature, select
+from pipeline.terminal import with_progress
 from stages.errors import InputError
 from stages.gait import GaitMethod, Walk, comparable_views
 from stages.gait.simulation import as_seen_live, with_bag, with_coat
@@ -26,14 +26,16 @@ LIVE_DRAWS = 3
 class Conditions:
     """The described walks of each condition and draw."""
 
-    entries: Mapping[tuple[str, int], Sequence[Entry]]
+    entries: Mapping[tuple[str, int], Sequence[DescribedWalk]]
 
-    def trial(self, condition: str, probe_view: str, gallery_view: str, draw: int = 0) -> Trial:
+    def trial(self, condition: str, probe_view: str, gallery_view: str, draw: int = 0) -> GaitTrial:
         probes = self.entries.get((condition, draw), ())
         gallery = self.entries.get((GALLERY_CONDITIONS[condition], draw), ())
-        return Trial(select(probes, PROBE_WALKS, probe_view), select(gallery, GALLERY_WALKS, gallery_view))
+        return GaitTrial(
+            select(probes, PROBE_WALKS, probe_view), select(gallery, GALLERY_WALKS, gallery_view)
+        )
 
-    def same_view_trials(self, condition: str) -> list[Trial]:
+    def same_view_trials(self, condition: str) -> list[GaitTrial]:
         draws = [draw for name, draw in self.entries if name == condition]
         trials = (self.trial(condition, view, view, draw) for draw in draws for view in VIEWS)
         if answerable := [trial for trial in trials if trial.answerable]:
@@ -57,7 +59,7 @@ class Conditions:
 
 
 def describe_conditions(
-    recordings: Sequence[Recording], methods: Sequence[GaitMethod], seed: int
+    recordings: Sequence[WalkFiles], methods: Sequence[GaitMethod], seed: int
 ) -> Conditions:
     random = np.random.default_rng(seed)
     entries = defaultdict(list)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
-from pipeline.evaluation.gait_trials import Entry, Feature, Trial
+from pipeline.evaluation.gait_trials import DescribedWalk, Feature, GaitTrial
 from pipeline.evaluation.plots import plot_cmc, plot_matches, plot_tsne
 from pipeline.evaluation.report import Row
 from stages.gait import GaitMethod
@@ -14,7 +14,7 @@ _MOST_COLUMNS = 12
 
 
 def plot_gait(
-    rows: Sequence[Row], trial: Trial, feature: Feature, method: GaitMethod, folder: Path, title: str
+    rows: Sequence[Row], trial: GaitTrial, feature: Feature, method: GaitMethod, folder: Path, title: str
 ) -> None:
     """The rows' CMC curves, and one trial's t-SNE map, ranked matches and energy images."""
     folder.mkdir(parents=True, exist_ok=True)
@@ -34,7 +34,7 @@ def plot_gait(
     plot_energy_images(dict(sorted(labelled.items())[:_MOST_COLUMNS]), folder / "energy.png")
 
 
-def plot_energy_images(entries: Mapping[str, Entry], path: Path) -> None:
+def plot_energy_images(entries: Mapping[str, DescribedWalk], path: Path) -> None:
     """A column for each labelled walk and a row for each method."""
     methods = list(next(iter(entries.values())).gaits)
     figure = Figure(figsize=(0.5 + len(entries), 0.5 + 1.4 * len(methods)), layout="constrained")

@@ -6,7 +6,7 @@ from itertools import product
 
 import numpy as np
 
-from pipeline.evaluation.gait_trials import Trial, gait_feature, score
+from pipeline.evaluation.gait_trials import GaitTrial, gait_feature, score
 from pipeline.evaluation.report import Row, Split
 from stages.errors import InputError
 from stages.gait import DEFAULT_METHOD, GaitMethod
@@ -26,7 +26,7 @@ CANDIDATES = [
     replace(DEFAULT_METHOD, name="AEI only", images=("aei",)),
 ]
 
-TrialsByCondition = Mapping[str, Sequence[Trial]]
+TrialsByCondition = Mapping[str, Sequence[GaitTrial]]
 
 
 def person_folds(people: Collection[str], seed: int) -> list[Split]:
@@ -70,10 +70,12 @@ def unseen_half(conditions: TrialsByCondition, method: GaitMethod, people: Colle
     ]
 
 
-def _among(trials: Sequence[Trial], probes: Collection[str], gallery: Collection[str] = ()) -> list[Trial]:
+def _among(
+    trials: Sequence[GaitTrial], probes: Collection[str], gallery: Collection[str] = ()
+) -> list[GaitTrial]:
     """The trials with only these people's probes. The gallery stays whole unless its people are given."""
     narrowed = (
-        Trial(
+        GaitTrial(
             [entry for entry in trial.probes if entry.person in probes],
             [entry for entry in trial.gallery if not gallery or entry.person in gallery],
         )

@@ -1,11 +1,15 @@
-"""Described walks, and the scoring of probe walks against a gallery."""
+"""Described walks, and the scoring of probe walks against a gallery.
+
+Paper A is "Long-Term Person Re-Identification Based on Appearance and Gait Feature Fusion under Covariate
+Changes", Processes 10(4), 770, 2022.
+"""
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from pipeline.datasets.gait_layouts import Recording
+from pipeline.datasets.gait_layouts import WalkFiles
 from pipeline.evaluation.report import Row
 from stages.appearance.embedders import Embedder
 from stages.fusion import FUSION_RULES, FusionRule, fuse
@@ -20,10 +24,10 @@ THETAS = (0.1, 0.25, 0.5, 0.75, 1.0, 1.5, 2.0, 4.0)
 
 
 @dataclass(frozen=True)
-class Entry:
+class DescribedWalk:
     """One walk, as each method describes it."""
 
-    recording: Recording
+    recording: WalkFiles
     gaits: Mapping[GaitMethod, Gait]
     appearance: np.ndarray | None = None
 
@@ -32,13 +36,13 @@ class Entry:
         return self.recording.person
 
 
-Feature = Callable[[Sequence[Entry]], np.ndarray]
+Feature = Callable[[Sequence[DescribedWalk]], np.ndarray]
 
 
 @dataclass(frozen=True)
-class Trial:
-    probes: Sequence[Entry]
-    gallery: Sequence[Entry]
+class GaitTrial:
+    probes: Sequence[DescribedWalk]
+    gallery: Sequence[DescribedWalk]
 
     @property
     def answerable(self) -> bool:
@@ -54,7 +58,7 @@ class Trial:
         return rank_gallery(self.distances(feature), probes, gallery)
 
 
-def describe_walk(recording: Recording, walk: Walk, methods: Iterable[GaitMethod]) -> Entry | None:
+def describe_walk(recording: WalkFiles, walk: Walk, methods: Iterable[GaitMethod]) -> DescribedWalk | None:
     """Gives None unless every method finds a gait, so that all are scored on the same walks."""
     run = measure_run(*walk.normalised())
     gaits = {}
@@ -62,25 +66,27 @@ def describe_walk(recording: Recording, walk: Walk, methods: Iterable[GaitMethod
         if not run or not (gait := run.describe(method)):
             return None
         gaits[method] = gait
-    return Entry(recording, gaits)
+    return DescribedWalk(recording, gaits)
 
 
 def clip_vector(embedder: Embedder, crops: Sequence[np.ndarray]) -> np.ndarray:
     return unit(embedder(crops).mean(axis=0))
 
 
-def left_out_notes(recordings: Sequence[Recording], entries: Sequence[Entry]) -> list[str]:
+def left_out_notes(recordings: Sequence[WalkFiles], entries: Sequence[DescribedWalk]) -> list[str]:
     described = {entry.recording for entry in entries}
     missing = [recording.folder for recording in recordings if recording not in described]
     note = "Left out for too few usable silhouettes: {} of {} walks, such as {}."
     return [note.format(len(missing), len(recordings), missing[0])] if missing else []
 
 
-def select(entries: Iterable[Entry], sequences: Collection[str], view: str | None = None) -> list[Entry]:
+def select(
+    entries: Iterable[DescribedWalk], sequences: Collection[str], view: str | None = None
+) -> list[DescribedWalk]:
     return [e for e in entries if e.recording.sequence in sequences and view in (None, e.recording.view)]
 
 
-def appearance_feature(entries: Sequence[Entry]) -> np.ndarray:
+def appearance_feature(entries: Sequence[DescribedWalk]) -> np.ndarray:
     return np.array([entry.appearance for entry in entries])
 
 
@@ -92,11 +98,11 @@ def fused_feature(method: GaitMethod, theta: float, rule: FusionRule = "concaten
     return lambda entries: fuse(appearance_feature(entries), gait_feature(method)(entries), theta, rule)
 
 
-def score(name: str, trials: Iterable[Trial], feature: Feature, group: str = "") -> Row:
+def score(name: str, trials: Iterable[GaitTrial], feature: Feature, group: str = "") -> Row:
     return Row(name, [trial.rank(feature) for trial in trials], group)
 
 
-def fusion_ablations(trials: Sequence[Trial], method: GaitMethod, theta: float, group: str) -> list[Row]:
+def fusion_ablations(trials: Sequence[GaitTrial], method: GaitMethod, theta: float, group: str) -> list[Row]:
     """Paper A's ablations: each part alone, GEI for ISMAEI, the fusion rules, and a sweep of θ."""
     features = {
         "appearance": appearance_feature,

@@ -9,7 +9,7 @@ import numpy as np
 
 from pipeline.datasets.layouts import market1501
 from pipeline.evaluation.gait_conditions import COAT, FILMED, GALLERY_WALKS, PROBE_WALKS, Conditions
-from pipeline.evaluation.gait_trials import CLIP_LENGTH, Entry, Trial, clip_vector
+from pipeline.evaluation.gait_trials import CLIP_LENGTH, DescribedWalk, GaitTrial, clip_vector
 from stages.appearance.embedders import Embedder
 from stages.errors import InputError
 from stages.files import read_image
@@ -27,7 +27,7 @@ class Wardrobe:
     identities: Sequence[str]
     vectors: np.ndarray
 
-    def trials(self, conditions: Conditions) -> dict[str, list[Trial]]:
+    def trials(self, conditions: Conditions) -> dict[str, list[GaitTrial]]:
         """New clothes are those of an identity outside the gallery; swapped ones are another walker's."""
         scenarios = {
             "Same clothes (simulated)": (FILMED, self.vectors),
@@ -36,14 +36,14 @@ class Wardrobe:
         }
         return {
             name: [
-                Trial(self._dressed(trial.probes, now), self._dressed(trial.gallery, before))
+                GaitTrial(self._dressed(trial.probes, now), self._dressed(trial.gallery, before))
                 for now, before in zip(worn, self.vectors, strict=True)
                 for trial in conditions.same_view_trials(condition)
             ]
             for name, (condition, worn) in scenarios.items()
         }
 
-    def _dressed(self, entries: Sequence[Entry], vectors: np.ndarray) -> list[Entry]:
+    def _dressed(self, entries: Sequence[DescribedWalk], vectors: np.ndarray) -> list[DescribedWalk]:
         return [
             replace(e, appearance=vectors[self.walkers.index(e.person), _WALKS.index(e.recording.sequence)])
             for e in entries

@@ -11,7 +11,7 @@ from pipeline.evaluation import protocols
 from pipeline.evaluation.models import default_metric, load_parts
 from pipeline.evaluation.protocols import Protocol, Samples
 from pipeline.evaluation.report import Report, Row, seen_in_training
-from pipeline.evaluation.scoring import Method, Outcome, Scorer, labels
+from pipeline.evaluation.scoring import EmbeddedTrial, Method, Scorer, labels
 from pipeline.evaluation.sweeps import sweep_mean_weight, sweep_parts, sweep_size
 from stages.appearance.embedders import DEFAULT_MODEL, load_embedder
 from stages.appearance.handcrafted.lomo import DEFAULT_MEAN_WEIGHT
@@ -126,7 +126,7 @@ def _protocol(dataset: str, root: Path, options: Options, needs_training: bool) 
     )
 
 
-def _plot(rows: Sequence[Row], outcome: Outcome, folder: Path, title: str) -> None:
+def _plot(rows: Sequence[Row], outcome: EmbeddedTrial, folder: Path, title: str) -> None:
     # Matplotlib and scikit-learn take seconds to import.
     from pipeline.evaluation.plots import plot_cmc, plot_matches, plot_tsne
 

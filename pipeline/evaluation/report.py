@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from rich.table import Table
 
-from pipeline.console import console
+from pipeline.terminal import console
 from stages.ranking import Ranking
 
 RANKS = (1, 5, 10, 20)

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pipeline.console import with_progress
 from pipeline.evaluation.models import Part
 from pipeline.evaluation.protocols import Samples, Trial
 from pipeline.evaluation.report import Row
 from pipeline.evaluation.vectors import clip_vectors
+from pipeline.terminal import with_progress
 from stages.metric import Block, JointSpace, fit_metric, squared_distances
 from stages.metric.products import slices
 from stages.ranking import Ranking, rank_gallery
@@ -34,7 +34,7 @@ class Method:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class EmbeddedTrial:
     """A trial's vectors, in which squared distance ranks the gallery, and the metric that made them."""
 
     trial: Trial
@@ -67,7 +67,7 @@ class Scorer:
 
     def score(
         self, method: Method, trials: Sequence[Trial], name: str = "", group: str = "", **details: float
-    ) -> tuple[Row, Outcome]:
+    ) -> tuple[Row, EmbeddedTrial]:
         """The row of all the trials, and the outcome of the last."""
         for part in method.parts:
             self._describe(part)
@@ -92,7 +92,7 @@ class Scorer:
                 self._features[part] = np.empty((len(self._rows), len(vector)), np.float32)
             self._features[part][row] = vector
 
-    def _run(self, method: Method, trial: Trial) -> Outcome:
+    def _run(self, method: Method, trial: Trial) -> EmbeddedTrial:
         blocks = [block for part in method.parts for block in self._blocks(part, method)]
         width = sum(block.size for block in blocks)
         train = (
@@ -109,7 +109,9 @@ class Scorer:
             mapped = (space(self._gather(method, batch), in_place=True) for batch in batches)
             return np.vstack([metric(rows) if metric else rows for rows in mapped])
 
-        return Outcome(trial, embed(trial.queries), embed(trial.gallery), metric.kind if metric else "cosine")
+        return EmbeddedTrial(
+            trial, embed(trial.queries), embed(trial.gallery), metric.kind if metric else "cosine"
+        )
 
     def _blocks(self, part: Part, method: Method) -> Sequence[Block]:
         if part.descriptor:

@@ -9,7 +9,8 @@ from typing import Any
 from pipeline.evaluation.site_handoffs import Clock, Handoffs, judge_handoffs
 from pipeline.evaluation.site_labels import Labels, labels_from_rows, read_labels, read_mot
 from pipeline.evaluation.site_tracking import tracking_scores
-from pipeline.run.mot import mot_path
+from pipeline.mot import mot_path
+from pipeline.service.event_file import EventFile
 from stages.errors import InputError
 
 
@@ -37,7 +38,7 @@ class JudgedReplay:
         }
         truth = read_labels(labels, {name: camera["view"] for name, camera in cameras.items()})
         found = {name: labels_from_rows(read_mot(mot_path(out, name))) for name in cameras}
-        events = [json.loads(line) for line in (out / "events.jsonl").read_bytes().splitlines()]
+        events = list(EventFile(out))
         return cls(out, truth, found, judge_handoffs(events, truth, clocks))
 
     def scores(self) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from pipeline.run.mot import mot_path
+from pipeline.mot import mot_path
 from stages.boxes import areas, iou
 from stages.errors import InputError
 

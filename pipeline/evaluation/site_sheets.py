@@ -9,8 +9,9 @@ import cv2
 import numpy as np
 
 from pipeline.evaluation.site import JudgedReplay
-from pipeline.gallery.reading import stored_sightings
-from pipeline.gallery.store import REPLAY_GALLERY, open_store
+from pipeline.gallery.opening import REPLAY_GALLERY
+from pipeline.gallery.reading import every_sighting
+from pipeline.service.gallery_service import open_gallery
 from stages.appearance.crops import resize_crop
 from stages.errors import InputError
 
@@ -26,9 +27,8 @@ def draw_errors(replay: JudgedReplay, folder: Path) -> int:
     folder.mkdir(parents=True, exist_ok=True)
     rows: dict[tuple[str, int | None], list[np.ndarray]] = defaultdict(list)
     people_of, identities_of = defaultdict(set), defaultdict(set)
-    with closing(open_store(replay.out)) as store:
-        for stored in sorted(stored_sightings(store, pictures=True), key=lambda stored: stored.serial):
-            sighting, identity = stored.sighting, stored.assignment["identity"]
+    with closing(open_gallery(replay.out)) as store:
+        for sighting, identity in every_sighting(store):
             people = [
                 replay.truth[sighting.camera].person_at(shot.frame, shot.box) for shot in sighting.shots
             ]

@@ -30,12 +30,12 @@ def _frame_vectors(describe: Describe, files: Iterator[Path]) -> Iterator[np.nda
 
 def walk_vectors(folders: Iterable[Path], fps: float, method: str | None = None) -> Iterator[np.ndarray]:
     """The gait vector of each folder of whole-frame masks, whose names end in the frame's number."""
-    from pipeline.datasets.gait_layouts import Recording
+    from pipeline.datasets.gait_layouts import WalkFiles
     from stages.gait import DEFAULT_METHOD, gait_method
 
     chosen = gait_method(method) if method else DEFAULT_METHOD
     for folder in folders:
-        gait = Recording("", "", "", folder, fps).read().describe(chosen)
+        gait = WalkFiles("", "", "", folder, fps).read().describe(chosen)
         if gait is None:
             raise InputError(
                 f"{folder} holds no walk: that takes five or more differing masks, named like 001.png."

@@ -1,1 +1,1 @@
-"""The gallery on disk or in Redis. The store is the truth; what the matcher holds is rebuilt from it."""
+"""The gallery, in a file or in Redis: one writer, and snapshots for any number of readers."""

@@ -8,7 +8,7 @@ from typing import Any
 
 from pipeline.events import iso_time
 from pipeline.gallery import codec, tables
-from pipeline.gallery.store import Store, rows
+from pipeline.gallery.store import END, Changes, Snapshot, Span, rows
 
 
 def timed_key() -> str:
@@ -16,12 +16,12 @@ def timed_key() -> str:
     return f"{time.time_ns():020d}-{secrets.token_hex(4)}"
 
 
-def audit_row(who: str, action: str, **facts: Any) -> dict[tuple[str, str], bytes]:
+def audit_row(who: str, action: str, **facts: Any) -> Changes:
     entry = {"time": iso_time(time.time()), "who": who, "action": action, "details": facts}
     return {(tables.AUDIT, timed_key()): codec.as_json(entry)}
 
 
-def read_audit(store: Store, before: str, limit: int) -> list[dict[str, Any]]:
+def read_audit(snapshot: Snapshot, before: str, limit: int) -> list[dict[str, Any]]:
     """The newest first."""
-    found = islice(rows(store, tables.AUDIT, before, backwards=True), limit)
+    found = islice(rows(snapshot, Span(tables.AUDIT, high=before or END, backwards=True)), limit)
     return [json.loads(value) | {"key": key} for key, value in found]

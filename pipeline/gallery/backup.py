@@ -1,32 +1,51 @@
-"""Copying a gallery between stores of either kind, even while it is being written."""
+"""Copies a gallery between stores of either kind, even while it is being written."""
 
-from itertools import islice
-
-from pipeline.gallery import codec, tables
-from pipeline.gallery.gallery import take_lease
-from pipeline.gallery.reading import changes_between, existing_head, read_head
-from pipeline.gallery.store import Store, StoreError, row, rows
+from pipeline.gallery import format_1, tables
+from pipeline.gallery.opening import take_lease
+from pipeline.gallery.reading import existing_head, json_rows, read_head
+from pipeline.gallery.store import (
+    Changes,
+    Snapshot,
+    Span,
+    Store,
+    StoreError,
+    Table,
+    all_keys,
+    chunks,
+    numbered,
+    row,
+    rows,
+)
 from stages.errors import InputError
 
-_MOST_PASSES = 200
+_TABLES = {table.name: table for table in (*format_1.TABLES, *tables.LASTING)}
 
 
 def copy_gallery(source: Store, target: Store) -> None:
     """The target becomes a gallery only with the last write, so an interrupted copy can be run again."""
-    head = existing_head(source)
+    version, changed = existing_head(source).version, {tables.HEAD}
     take_lease(target)
     if read_head(target):
         raise InputError("There is a gallery at the destination already. Choose a new file or database.")
-    for table in tables.LASTING:
-        target.write({(table, key): None for key, _ in rows(target, table)})
-        remaining = (each for each in rows(source, table) if (table, each[0]) != tables.HEAD)
-        while batch := list(islice(remaining, 200)):
-            target.write({(table, key): value for key, value in batch})
-    for _ in range(_MOST_PASSES):
-        copied, head = head["version"], existing_head(source)
-        if head["version"] == copied:
-            return target.write({tables.HEAD: codec.as_json(head)})
-        if (changed := changes_between(source, copied, head["version"])) is None:
-            break
-        target.write({key: row(source, *key) for key in changed if key[0] in tables.LASTING})
-    raise StoreError("The gallery changes faster than it can be copied. Try again at a quieter time.")
+    for table in _TABLES.values():
+        for left_over in chunks(all_keys(target, Span(table))):
+            target.write({(table, key): None for key in left_over})
+        for chunk in chunks(rows(source, table), 200):
+            target.write({(table, key): value for key, value in chunk if (table, key) != tables.HEAD}, True)
+            version, lately = source.read(lambda snapshot, since=version: _changed_since(snapshot, since))  # type: ignore[misc]
+            changed |= lately
+
+    def latest(snapshot: Snapshot) -> Changes:
+        return {key: row(snapshot, *key) for key in changed | _changed_since(snapshot, version)[1]}
+
+    target.write(source.read(latest), True)
+
+
+def _changed_since(snapshot: Snapshot, version: int) -> tuple[int, set[tuple[Table, str]]]:
+    """The present version, and the rows in which it differs from that one."""
+    present = existing_head(snapshot).version
+    journal = json_rows(snapshot, Span(tables.JOURNAL, low=numbered(version + 1)))
+    if len(journal) != present - version:
+        raise StoreError("The gallery changes faster than it can be copied. Try again at a quieter time.")
+    written = (change for changes in journal.values() for change in changes)
+    return present, {(_TABLES[name], key) for name, key in written if name in _TABLES}

@@ -1,21 +1,31 @@
-"""Sightings as the store's rows. Nothing is pickled: rows are JSON or safetensors."""
+"""Turns sightings, tracklets and trails into bytes, and back."""
 
+import base64
 import json
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from safetensors import numpy as safetensors
 
-from pipeline.gallery.tables import FEATURES, PICTURES, SIGHTINGS
+from pipeline.gallery.store import Table
+from pipeline.gallery.tables import APPEARANCES, PATHS, WALKS
 from stages.gait import DEFAULT_METHOD, Gait
-from stages.records import Shot, Sighting
+from stages.matching.tracklet import GaitFeature, Progress, Tracklet
+from stages.records import NO_PATH, Shot, Sighting, Trail
 
-_PLAIN = "id", "revision", "camera", "start", "end", "final", "timed", "frame_size"
+_OF_SIGHTING = "id", "revision", "camera", "start", "end", "final", "timed"
+_OF_TRACKLET = (
+    *(*_OF_SIGHTING, "serial", "still", "weight", "scatter", "open", "company"),
+    *("identity", "came_from", "handed_to", "flagged"),
+)
+_SETS, _LINKS = ("beside", "pins"), ("must_link", "cannot_link")
+ARRAY_TABLES = APPEARANCES, WALKS, PATHS
 
 
 def as_json(value: object) -> bytes:
-    return json.dumps(value, separators=(",", ":")).encode()
+    return json.dumps(value, separators=(",", ":"), default=np.generic.item).encode()
 
 
 def bundle(parts: Mapping[str, bytes]) -> bytes:
@@ -26,61 +36,109 @@ def unbundle(content: bytes) -> dict[str, bytes]:
     return {name: part.tobytes() for name, part in safetensors.load(content).items()}
 
 
-def sighting_rows(sighting: Sighting, **more_facts: Any) -> dict[str, bytes]:
-    """Its row of each table."""
-    facts = {name: getattr(sighting, name) for name in _PLAIN} | more_facts
-    facts |= {"shots": [vars(shot) for shot in sighting.shots], "alongside": sorted(sighting.alongside)}
-    facts |= {"still": sighting.still}
-    features = {"appearance": sighting.vectors, "path": np.ascontiguousarray(sighting.path)}
-    if gait := sighting.gait:
-        facts["gait"] = {
-            "method": DEFAULT_METHOD.fingerprint,
-            "view": gait.view,
-            "quality": gait.quality,
-            "cycles": gait.cycles,
-        }
-        features |= {"gait": gait.vector, "energy": np.ascontiguousarray(gait.energy)}
+def pack_vector(vector: np.ndarray) -> bytes:
+    return vector.astype("<f4").tobytes()
+
+
+def unpack_vector(content: bytes) -> np.ndarray:
+    return np.frombuffer(content, "<f4")
+
+
+def tracklet_facts(tracklet: Tracklet) -> dict[str, Any]:
+    """All but its arrays."""
+    facts = {name: getattr(tracklet, name) for name in (*_OF_TRACKLET, "checked", "frame_size")}
+    facts |= {name: sorted(getattr(tracklet, name)) for name in (*_SETS, "alongside")}
+    facts |= {name: sorted(getattr(tracklet, name).items()) for name in _LINKS}
+    facts |= {
+        "shot": vars(tracklet.shot),
+        "walk": tracklet.walk and (tracklet.walk.view, tracklet.walk.quality),
+    }
+    if then := tracklet.decided_at:
+        appearance = base64.b64encode(pack_vector(then.appearance)).decode()
+        facts["decided_at"] = then.stage, then.weight, then.seconds, appearance
+    return facts
+
+
+def tracklet_arrays(tracklet: Tracklet) -> dict[Table, bytes | None]:
     return {
-        SIGHTINGS: as_json(facts),
-        FEATURES: safetensors.save(features),
-        PICTURES: bundle({str(index): jpeg for index, jpeg in enumerate(sighting.pictures)}),
+        APPEARANCES: pack_vector(tracklet.appearance),
+        WALKS: pack_vector(tracklet.walk.vector) if tracklet.walk else None,
+        PATHS: tracklet.path.astype("<f8").tobytes() or None,
     }
 
 
-def read_sighting(facts: dict[str, Any], features: bytes, pictures: bytes | None = None) -> Sighting:
-    arrays, gait = safetensors.load(features), None
-    # Walks described by another method cannot be compared with today's.
-    if (walk := facts.get("gait")) and walk["method"] == DEFAULT_METHOD.fingerprint:
-        gait = Gait(arrays["gait"], arrays["energy"], walk["view"], walk["quality"], walk["cycles"])
-    plain: dict[str, Any] = {name: facts[name] for name in _PLAIN}
-    plain |= {"frame_size": tuple(facts["frame_size"]), "still": facts.get("still", False)}
-    return Sighting(
-        **plain,
-        shots=tuple(Shot(**shot | {"box": tuple(shot["box"])}) for shot in facts["shots"]),
-        vectors=arrays["appearance"],
-        pictures=read_pictures(pictures) if pictures else (),
-        gait=gait,
+def read_tracklet(facts: dict[str, Any], appearance: Any, walk: bytes | None, path: bytes | None) -> Tracklet:
+    fields = {name: facts[name] for name in _OF_TRACKLET}
+    fields |= {name: set(facts[name]) for name in _SETS}
+    fields |= {name: dict(facts[name]) for name in _LINKS}
+    if then := facts.get("decided_at"):
+        stage, weight, seconds, vector = then
+        fields["decided_at"] = Progress(
+            tuple(stage), weight, seconds, unpack_vector(base64.b64decode(vector))
+        )
+    return Tracklet(
+        **fields,
         alongside=frozenset(facts["alongside"]),
-        path=arrays["path"] if "path" in arrays else _path_of_ends(facts),
+        shot=_shot(facts["shot"]),
+        checked=tuple(facts["checked"]),
+        frame_size=tuple(facts["frame_size"]),
+        appearance=unpack_vector(appearance),
+        walk=GaitFeature(unpack_vector(walk), *facts["walk"]) if walk else None,
+        path=np.frombuffer(path or b"", "<f8").reshape(-1, 5),
     )
 
 
-def _path_of_ends(facts: dict[str, Any]) -> np.ndarray:
-    """Older rows have only the first and the last box."""
-    rows = [(facts[time], *box) for time, box in zip(("start", "end"), facts["ends"], strict=False)]
-    return np.array(rows, float).reshape(-1, 5)
-
-
-def read_pictures(row: bytes) -> tuple[bytes, ...]:
-    parts = unbundle(row)
-    return tuple(parts[str(index)] for index in range(len(parts)))
+def _shot(facts: dict[str, Any]) -> Shot:
+    return Shot(**{**facts, "box": tuple(facts["box"])})
 
 
 def pack_sighting(sighting: Sighting) -> bytes:
-    """As one value, for its way to the writer."""
-    return bundle(sighting_rows(sighting))
+    facts = {name: getattr(sighting, name) for name in (*_OF_SIGHTING, "frame_size", "still")}
+    facts |= {"shots": [vars(shot) for shot in sighting.shots], "alongside": sorted(sighting.alongside)}
+    features = {"appearance": sighting.vectors, "path": np.ascontiguousarray(sighting.path)}
+    if gait := sighting.gait:
+        method = DEFAULT_METHOD.fingerprint
+        facts["gait"] = {"method": method, "view": gait.view, "quality": gait.quality, "cycles": gait.cycles}
+        features |= {"gait": gait.vector, "energy": np.ascontiguousarray(gait.energy)}
+    pictures = bundle({str(index): jpeg for index, jpeg in enumerate(sighting.pictures)})
+    return bundle({"sightings": as_json(facts), "features": safetensors.save(features), "pictures": pictures})
 
 
 def unpack_sighting(content: bytes) -> Sighting:
     parts = unbundle(content)
-    return read_sighting(json.loads(parts[SIGHTINGS]), parts[FEATURES], parts[PICTURES])
+    facts, arrays, gait = json.loads(parts["sightings"]), safetensors.load(parts["features"]), None
+    # Walks described by another method cannot be compared with today's.
+    if (walk := facts.get("gait")) and walk["method"] == DEFAULT_METHOD.fingerprint:
+        gait = Gait(arrays["gait"], arrays["energy"], walk["view"], walk["quality"], walk["cycles"])
+    pictures = unbundle(parts["pictures"])
+    return Sighting(
+        **{name: facts[name] for name in _OF_SIGHTING},
+        shots=tuple(map(_shot, facts["shots"])),
+        vectors=arrays["appearance"],
+        pictures=tuple(pictures[str(index)] for index in range(len(pictures))),
+        gait=gait,
+        alongside=frozenset(facts["alongside"]),
+        frame_size=tuple(facts["frame_size"]),
+        path=arrays.get("path", NO_PATH),
+        still=facts.get("still", False),
+    )
+
+
+def pack_crops(sighting: Sighting) -> bytes:
+    """A sighting without the arrays that its tracklet has."""
+    gait = sighting.gait and replace(sighting.gait, vector=sighting.gait.vector[:0])
+    return pack_sighting(replace(sighting, gait=gait, path=NO_PATH))
+
+
+def with_crops(tracklet: Tracklet, crops: bytes) -> Sighting:
+    sighting = unpack_sighting(crops)
+    gait = replace(sighting.gait, vector=tracklet.walk.vector) if sighting.gait and tracklet.walk else None
+    return replace(sighting, gait=gait, path=tracklet.path)
+
+
+def pack_trail(trail: Trail) -> bytes:
+    return safetensors.save({"frames": trail.frames, "boxes": trail.boxes})
+
+
+def unpack_trail(sighting_id: str, content: bytes) -> Trail:
+    return Trail(sighting_id, **safetensors.load(content))

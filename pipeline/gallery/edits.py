@@ -1,132 +1,199 @@
-"""What an operator can change. Each edit checks first, and then gives its rows and its answer."""
+"""What an operator can change. Each edit works in a transaction, and gives its answer."""
 
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
-from pipeline import events
-from pipeline.events import Cause
-from pipeline.gallery import codec, tables
-from pipeline.gallery.gallery import Gallery, Rows
-from pipeline.gallery.holdings import Name, NotFound
-from pipeline.gallery.reading import find_event
-from pipeline.gallery.removal import erasure
-from stages.calibration import Calibration
+from pipeline.gallery import codec, decisions, removal, tables
+from pipeline.gallery.decisions import Decision
+from pipeline.gallery.names import Name
+from pipeline.gallery.reading import (
+    NotFound,
+    facts_of,
+    find_event,
+    missing_person,
+    missing_sighting,
+    numbered_rows,
+)
+from pipeline.gallery.transaction import Transaction
 from stages.errors import InputError
-from stages.matching import rulings
-from stages.matching.entry import Entry
-from stages.matching.search import search
+from stages.matching import constraints
+from stages.matching.tracklet import Tracklet
 
-Edited = tuple[Rows, dict[str, Any]]
-
-
-def enrol(gallery: Gallery, name: str, reason: str, seconds: float, content: bytes) -> Edited:
-    """The answer's `resembles` is a known person whom the operator may want to merge with the new one."""
-    sighting = codec.unpack_sighting(content)
-    entry = rulings.enrol(gallery.matcher, sighting)
-    changes = gallery.sighting_rows(sighting, entry) | gallery.assignment_rows([entry])
-    known = [found.sightings[0].identity for found in search(gallery.matcher, entry) if found.confident]
-    named = Name(name, reason, time.time() + seconds, True, [entry.id])
-    return changes | _name_row(entry.identity, named), {
-        "identity": entry.identity,
-        "resembles": next(iter(known), None),
-    }
+Answer = dict[str, Any]
+USUAL_NAME_SECONDS = 30 * 86400.0
 
 
-def set_name(gallery: Gallery, identity: int, name: str, reason: str, seconds: float) -> Edited:
-    """An empty name removes it. Enrolled photos then go too."""
-    gallery.sightings_of(identity)
-    before = gallery.names.get(identity)
-    kept = before.kept if before else [entry.id for entry in gallery.matcher.roster.exemplars(identity)]
-    reason, watched = reason or (before.reason if before else ""), bool(before and before.watched)
-    named = Name(name, reason, time.time() + seconds, watched, kept) if name else None
-    return _name_row(identity, named), {"identity": identity}
+def enrol(
+    transaction: Transaction, who: str, name: str, reason: str, seconds: float, content: bytes
+) -> Answer:
+    sighting, decision = codec.unpack_sighting(content), decisions.begin(transaction, who, "enroll")
+    tracklet = constraints.enrol(transaction.pool, decision.ruling, sighting)
+    transaction.keep(sighting, tracklet)
+    identity = decision.subject["identity"] = tracklet.identity or 0
+    named = Name(name, reason, time.time() + seconds, True, [tracklet.serial])
+    decisions.change_name(transaction, decision, identity, named)
+    return _recorded(transaction, decision, identity)
 
 
-def merge(gallery: Gallery, identity: int, absorbed: int) -> Edited:
-    gallery.sightings_of(identity)
-    shown = gallery.sightings_of(absorbed)[-1]
-    names = [gallery.names[each] for each in (identity, absorbed) if each in gallery.names]
+def set_name(
+    transaction: Transaction, who: str, identity: int, name: str, reason: str, seconds: float | None
+) -> Answer:
+    """Without `seconds` a name keeps its expiry. An empty name removes it for good, with any photos."""
+    _members(transaction, identity)
+    if not name:
+        removal.end_name(transaction, identity)
+        return {"identity": identity}
+    kept = [each.serial for each in transaction.pool.exemplars(identity)]
+    named = transaction.names.get(identity) or Name("", "", time.time() + USUAL_NAME_SECONDS, False, kept)
+    expires_at = time.time() + seconds if seconds else named.expires_at
+    named = replace(named, name=name, reason=reason or named.reason, expires_at=expires_at)
+    decision = decisions.begin(transaction, who, "name", identity=identity)
+    decisions.change_name(transaction, decision, identity, named)
+    return _recorded(transaction, decision, identity)
+
+
+def merge(transaction: Transaction, who: str, identity: int, absorbed: int, overrule: bool = False) -> Answer:
+    _members(transaction, identity)
+    _members(transaction, absorbed)
     if identity == absorbed:
         raise InputError("A person cannot be merged with themselves.")
+    decision = decisions.begin(transaction, who, "merge", identity=identity, absorbed=absorbed)
+    _merge(transaction, decision, identity, absorbed)
+    return _recorded(transaction, decision, identity, overrule)
+
+
+def _merge(transaction: Transaction, decision: Decision, identity: int, absorbed: int) -> None:
+    names = [transaction.names[each] for each in (identity, absorbed) if each in transaction.names]
     if len({each.name for each in names}) > 1:
         raise InputError("These two have different names. Rename one first, or remove its name.")
-    changes = gallery.assignment_rows(rulings.merge(gallery.matcher, identity, absorbed))
-    if names:
-        longest = max(names, key=lambda each: each.expires_at)
-        kept, watched = [key for each in names for key in each.kept], any(each.watched for each in names)
-        changes |= _name_row(absorbed, None) | _name_row(
-            identity, replace(longest, kept=kept, watched=watched)
-        )
-    raised = events.merge_event(identity, absorbed, shown, Cause.now())
-    return changes | gallery.event_rows([raised]), {"identity": identity}
+    constraints.merge(transaction.pool, decision.ruling, identity, absorbed)
+    if absorbed in transaction.names:
+        lists: Any = {
+            field: [number for each in names for number in getattr(each, field)]
+            for field in ("kept", "identities", "decisions")
+        }
+        longest, watched = max(names, key=lambda each: each.expires_at), any(each.watched for each in names)
+        decisions.change_name(transaction, decision, absorbed, None)
+        decisions.change_name(transaction, decision, identity, replace(longest, watched=watched, **lists))
 
 
-def split(gallery: Gallery, identity: int, sightings: Sequence[str]) -> Edited:
-    everyone = gallery.sightings_of(identity)
-    leaving = [gallery.entry(key) for key in dict.fromkeys(sightings)]
-    if any(entry.identity != identity for entry in leaving):
+def split(
+    transaction: Transaction, who: str, identity: int, sightings: Sequence[str], overrule: bool = False
+) -> Answer:
+    everyone = _members(transaction, identity)
+    leaving = sorted((_tracklet(transaction, key) for key in set(sightings)), key=lambda each: each.serial)
+    if any(each.identity != identity for each in leaving):
         raise InputError(f"Not all of these sightings are person {identity}'s.")
     if not 0 < len(leaving) < len(everyone):
         raise InputError("Choose some of the person's sightings, and leave at least one.")
-    return _split(gallery, everyone, leaving)
+    decision = decisions.begin(transaction, who, "split", identity=identity, sightings=len(leaving))
+    return _recorded(transaction, decision, _split(transaction, decision, leaving), overrule)
 
 
-def _split(gallery: Gallery, everyone: Sequence[Entry], leaving: Sequence[Entry]) -> Edited:
-    before = leaving[0].identity or 0
-    identity = rulings.split(gallery.matcher, leaving)
-    withdrawn = gallery.matcher.withdraw(everyone)
-    changes = gallery.event_rows(gallery.corrections(withdrawn, Cause.now()))
-    if name := gallery.names.get(before):
-        kept = [key for key in name.kept if key not in {entry.id for entry in leaving}]
-        changes |= _name_row(before, replace(name, kept=kept))
-    return changes | gallery.assignment_rows([*leaving, *withdrawn]), {"identity": identity}
+def _split(
+    transaction: Transaction, decision: Decision, leaving: Sequence[Tracklet], identity: int | None = None
+) -> int:
+    former = leaving[0].identity or 0
+    identity = constraints.split(transaction.pool, decision.ruling, leaving, identity)
+    if name := removal.anchored_name(transaction, former):
+        decisions.change_name(transaction, decision, former, name)
+    return identity
 
 
-def judge(gallery: Gallery, event: str, same: bool) -> Edited:
+def judge(transaction: Transaction, who: str, event: str, same: bool, overrule: bool = False) -> Answer:
     """Confirming joins the two people if they are apart, and rejecting parts them."""
-    logged = find_event(gallery.store, event)
+    logged, pool = find_event(transaction.store, event), transaction.pool
     if logged is None or "from" not in logged.event:
         raise NotFound(f"There is no alert '{event}'. It may have expired or been erased.")
-    source, arrival = (gallery.entry(logged.event[side]["sighting"]) for side in ("from", "to"))
-    changes: Rows = {}
+    source, arrival = (_tracklet(transaction, logged.event[side]["sighting"]) for side in ("from", "to"))
+    if logged.verdict == ("confirmed" if same else "rejected") and (source.person == arrival.person) == same:
+        return {"identity": arrival.identity, "decision": logged.decision}
+    decision = decisions.begin(transaction, who, "confirm" if same else "reject", event=event)
+    decision.alert = logged.number
     if not same and source.person == arrival.person:
-        leaving = rulings.followers(gallery.matcher, source, arrival)
-        changes = _split(gallery, gallery.sightings_of(source.identity or 0), leaving)[0]
+        earlier = decisions.load(transaction, logged.decision) if logged.decision else None
+        _split(transaction, decision, *_parting(transaction, source, arrival, earlier))
     elif same and source.identity and arrival.identity and source.identity != arrival.identity:
-        changes = merge(gallery, source.identity, arrival.identity)[0]
-    (rulings.confirm if same else rulings.reject)(gallery.matcher, source, arrival)
-    changes[tables.VERDICTS, event] = codec.as_json({"from": source.id, "to": arrival.id, "same": same})
-    return changes | gallery.assignment_rows([source, arrival]), {"identity": arrival.identity}
+        # The named or else the older number stays.
+        pair = sorted(
+            (source.identity, arrival.identity), key=lambda each: (each not in transaction.names, each)
+        )
+        _merge(transaction, decision, *pair)
+    (constraints.confirm if same else constraints.reject)(pool, decision.ruling, source, arrival)
+    return _recorded(transaction, decision, arrival.identity, overrule)
 
 
-def erase(gallery: Gallery, identity: int | None, sightings: Sequence[str]) -> Edited:
-    entries = [*(gallery.sightings_of(identity) if identity else ()), *map(gallery.entry, sightings)]
-    ids, people = sorted({entry.id for entry in entries}), {entry.identity for entry in entries}
-    changes, event_ids = erasure(gallery, ids)
-    for person in people & gallery.names.keys() - gallery.matcher.roster.identities:
-        changes |= _name_row(person, None)
-    return changes, {"sightings": len(ids), "events": event_ids}
+def _parting(
+    transaction: Transaction, source: Tracklet, arrival: Tracklet, confirmation: Decision | None
+) -> tuple[list[Tracklet], int | None]:
+    """Who leaves at a rejection, and for which number. Two whom a confirmation joined part as they were."""
+    pool = transaction.pool
+    for former, _, serials in confirmation.ruling.moves if confirmation else ():
+        joined = [each for each in pool.load(serials) if each.identity == source.identity]
+        if (source in joined) != (arrival in joined):
+            return joined, None if pool.members(former) else former
+    transaction.matcher.learn()
+    return constraints.followers(pool, source, arrival, transaction.matcher.site.appearance.place), None
 
 
-def calibrate(gallery: Gallery, content: bytes = b"") -> Edited:
+def undo(transaction: Transaction, who: str, decision: int) -> Answer:
+    decisions.undo(transaction, decisions.load(transaction, decision))
+    transaction.relearn()
+    return {"decision": decision}
+
+
+def erase(transaction: Transaction, who: str, identity: int | None, sightings: Sequence[str]) -> Answer:
+    found = numbered_rows(
+        transaction.store, tables.TRACKLETS, _members(transaction, identity) if identity else ()
+    )
+    for key in sightings:
+        if (facts := facts_of(transaction.store, key)) is None:
+            raise missing_sighting(key)
+        found.append(facts)
+    distinct = list({each["serial"]: each for each in found}.values())
+    return {"sightings": len(distinct), "events": removal.erase(transaction, distinct)}
+
+
+def calibrate(transaction: Transaction, who: str, content: bytes = b"") -> Answer:
     """Without content it removes the calibration."""
-    if content and Calibration.from_bytes(content).model != gallery.head["model"]:
+    from stages.matching.calibration import Calibration
+
+    if content and Calibration.from_bytes(content).model != transaction.head.model:
         raise InputError("This calibration is for another appearance model.")
-    return {tables.CALIBRATION: content or None}, {}
+    transaction.put(*tables.CALIBRATION, content or None)
+    transaction.relearn()
+    return {}
 
 
-def _name_row(identity: int | None, name: Name | None) -> Rows:
-    return {(tables.NAMES, str(identity)): codec.as_json(vars(name)) if name else None}
+def _recorded(
+    transaction: Transaction, decision: Decision, identity: int | None, overrule: bool = False
+) -> Answer:
+    decisions.record(transaction, decision, overrule)
+    transaction.relearn()
+    return {"identity": identity, "decision": decision.number}
 
 
-EDITS: dict[str, Callable[..., Edited]] = {
+def _members(transaction: Transaction, identity: int) -> Sequence[int]:
+    if members := transaction.pool.members(identity):
+        return members
+    raise missing_person(identity)
+
+
+def _tracklet(transaction: Transaction, sighting_id: str) -> Tracklet:
+    if tracklet := transaction.pool.get(sighting_id):
+        return tracklet
+    raise missing_sighting(sighting_id)
+
+
+EDITS: dict[str, Callable[..., Answer]] = {
     "enroll": enrol,
     "name": set_name,
     "merge": merge,
     "split": split,
     "judge": judge,
+    "undo": undo,
     "erase": erase,
     "calibrate": calibrate,
 }

@@ -1,11 +1,11 @@
 """What a gallery keeps of its site's settings, so that a tool needs only the gallery's address."""
 
 from dataclasses import dataclass, field
-from types import SimpleNamespace
 from typing import Any
 
-from stages.calibration import Calibration
-from stages.matching.evidence import SiteModel
+from pipeline.gallery import tables
+from pipeline.gallery.reading import json_row
+from pipeline.gallery.store import Snapshot, StoreError
 
 
 @dataclass(frozen=True)
@@ -14,9 +14,8 @@ class Profile:
 
     Attributes:
         detector, appearance: the models' names.
-        links: each has `between`, `min_seconds` and `max_seconds`.
+        links: each has `between`, `min_seconds`, `max_seconds` and `overlap`.
         cameras: each camera's `crop`, `zones` and `privacy_masks`.
-        outputs: the folders in which runs have left events and pictures.
     """
 
     detector: str
@@ -25,8 +24,9 @@ class Profile:
     theta: float
     links: list[dict[str, Any]] = field(default_factory=list)
     cameras: dict[str, dict[str, Any]] = field(default_factory=dict)
-    outputs: list[str] = field(default_factory=list)
 
-    def site_model(self, calibration: Calibration | None) -> SiteModel:
-        links = (SimpleNamespace(**link) for link in self.links)
-        return SiteModel(self.threshold, self.theta, links, calibration)
+
+def read_profile(snapshot: Snapshot) -> Profile:
+    if facts := json_row(snapshot, *tables.PROFILE):
+        return Profile(**facts)
+    raise StoreError("The store has lost the gallery.")

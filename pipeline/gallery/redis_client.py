@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import redis
@@ -13,7 +13,8 @@ from pipeline.gallery.store import StoreAway, StoreError
 from pipeline.settings.values import public_url
 
 PASSWORD_VARIABLE = "REID_REDIS_PASSWORD"
-_SHORT_OF_ROOM = "MISCONF", "OOM", "maxmemory"
+_SHORT_OF_ROOM = "MISCONF", "OOM", "maxmemory", "BUSY"
+_FAILING_OVER = "read only replica", "MASTERDOWN", "NOREPLICAS", "UNBLOCKED", "Link with MASTER"
 
 
 class RedisClient:
@@ -38,15 +39,27 @@ class RedisClient:
                 f"Redis at {self.name} refused the password. Give it in the URL or in {PASSWORD_VARIABLE}."
             ) from None
         except redis.RedisError as error:
-            # An error inside a transaction quotes the command before it gives the reason.
-            reason = str(error).rpartition("caused error: ")[2].rstrip(".")
-            passing = isinstance(error, redis.ConnectionError | redis.TimeoutError)
+            # An error inside a script goes on to say where.
+            reason = str(error).partition(" script: ")[0].rstrip(".")
+            if failing_over := any(words in reason for words in _FAILING_OVER):
+                # A new connection may lead to the new primary.
+                self._redis.connection_pool.disconnect(inuse_connections=False)
+            passing = failing_over or isinstance(error, redis.ConnectionError | redis.TimeoutError)
             kind = StoreAway if passing or any(word in reason for word in _SHORT_OF_ROOM) else StoreError
             raise kind(f"Cannot use Redis at {self.name}: {reason}.") from None
 
-    def refuse_eviction(self) -> None:
+    def refuse_unfit(self) -> None:
+        """Refuses a server that cannot keep a gallery, as far as this user is allowed to find out."""
+        policy = ""
         with self() as server:
-            policy = server.info("memory").get("maxmemory_policy", "")
+            # Every user may say HELLO.
+            greeting = str(server.execute_command("HELLO"))
+            with suppress(redis.ResponseError):
+                policy = server.info("memory").get("maxmemory_policy", "")
+        if "'cluster'" in greeting:
+            raise StoreError(
+                f"{self.name} is part of a Redis Cluster. A gallery needs a single Redis server."
+            )
         if policy.startswith("allkeys"):
             raise StoreError(
                 f"Redis at {self.name} may evict our keys when it fills ({policy}). "

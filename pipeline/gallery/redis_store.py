@@ -1,77 +1,101 @@
-"""The Redis store. Each table is a hash of values and a sorted set of their keys."""
+"""The Redis store. A table is a hash of values, with a sorted set of its keys and one for each index."""
 
+import json
 import secrets
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from pipeline.gallery.redis_client import RedisClient
-from pipeline.gallery.store import LEASE_SECONDS, Changes, NotLeader, StoreError
+from pipeline.gallery.redis_snapshot import WRITES, RedisReads, read_consistently
+from pipeline.gallery.store import LEASE_SECONDS, Changes, NotLeader, Result, Snapshot, StoreError
 
-_LEASE, _LAST_WRITER = "reid:lease", "reid:writer"
-
+# A full Redis refuses a script's first write if it adds data, and none after it.
+_EVEN_IF_FULL = "redis.call('DEL', 'reid:room')"
 # The lease may lapse, as when Redis restarts. That is harmless unless another writer has come since,
 # so the test for writing is to be the last one who took it.
-_TAKE = """
-if (redis.call('GET', KEYS[1]) or ARGV[1]) ~= ARGV[1] then return 0 end
-redis.call('PSETEX', KEYS[1], ARGV[2], ARGV[1])
-redis.call('SET', KEYS[2], ARGV[1])
+_TAKE = f"""
+if (redis.call('GET', 'reid:lease') or ARGV[1]) ~= ARGV[1] then return 0 end
+{_EVEN_IF_FULL}
+redis.call('PSETEX', 'reid:lease', ARGV[2], ARGV[1])
+redis.call('SET', 'reid:writer', ARGV[1])
 return 1
 """
-_RENEW = "if redis.call('GET', KEYS[2]) == ARGV[1] then redis.call('PSETEX', KEYS[1], ARGV[2], ARGV[1]) end"
-_WRITE = """
-if ARGV[1] ~= '' and redis.call('GET', KEYS[1]) ~= ARGV[1] then return 0 end
-for i = 2, #KEYS, 2 do
-  local key, value = ARGV[i], ARGV[i + 1]
+_RENEW = f"""
+if redis.call('GET', 'reid:writer') ~= ARGV[1] then return 0 end
+{_EVEN_IF_FULL}
+redis.call('PSETEX', 'reid:lease', ARGV[2], ARGV[1])
+"""
+# Takes the writer's token, a plan, and each row's value. Values are set outright, so a repeat is safe.
+_WRITE = f"""
+local token, plan = ARGV[1], cjson.decode(ARGV[2])
+if token ~= '' and redis.call('GET', 'reid:writer') ~= token then return 0 end
+if plan.growing then redis.call('SET', 'reid:room', '') end
+{_EVEN_IF_FULL}
+for i, row in ipairs(plan.rows) do
+  local name, key, positions, value = 'reid:' .. row[1], row[2], row[3], ARGV[i + 2]
   if value == '' then
-    redis.call('HDEL', KEYS[i], key)
-    redis.call('ZREM', KEYS[i + 1], key)
-  else
-    redis.call('HSET', KEYS[i], key, value)
-    redis.call('ZADD', KEYS[i + 1], 0, key)
+    redis.call('HDEL', name, key)
+    redis.call('ZREM', name .. ':keys', key)
+  elseif redis.call('HSET', name, key, value) == 1 then
+    redis.call('ZADD', name .. ':keys', 0, key)
+  end
+  local before = positions and (redis.call('HGET', name .. ':positions', key) or '{{}}')
+  if before ~= positions then
+    local old, new = cjson.decode(before), cjson.decode(positions)
+    for index, position in pairs(old) do
+      if new[index] ~= position then redis.call('ZREM', name .. ':by:' .. index, position) end
+    end
+    for index, position in pairs(new) do
+      if old[index] ~= position then redis.call('ZADD', name .. ':by:' .. index, 0, position) end
+    end
+    if positions == '{{}}' then redis.call('HDEL', name .. ':positions', key)
+    else redis.call('HSET', name .. ':positions', key, positions) end
   end
 end
+for _, command in ipairs(plan.commands) do redis.call(unpack(command)) end
+if token ~= '' and #plan.rows > 0 then redis.call('INCR', '{WRITES}') end
 return 1
 """
 
 
-class RedisStore:
+class RedisStore(RedisReads):
     def __init__(self, url: str) -> None:
-        self.client, self._token = RedisClient(url), secrets.token_hex(16)
-        self.folder: Path | None = None
-        self._released = threading.Event()
+        super().__init__(RedisClient(url))
+        self.file: Path | None = None
+        self._token, self._released = secrets.token_hex(16), threading.Event()
         self._renewer: threading.Thread | None = None
-        self.client.refuse_eviction()
+        self.client.refuse_unfit()
 
-    def get(self, table: str, keys: Sequence[str]) -> list[bytes | None]:
-        with self.client() as redis:
-            return list(redis.hmget(f"reid:{table}", keys)) if keys else []
+    def read(self, reader: Callable[[Snapshot], Result]) -> Result:
+        return read_consistently(self.client, reader)
 
-    def page(self, table: str, after: str, limit: int, backwards: bool = False) -> list[tuple[str, bytes]]:
-        first, last = ("+", "-") if backwards else ("-", "+")
-        with self.client() as redis:
-            listing = redis.zrevrangebylex if backwards else redis.zrangebylex
-            found = listing(f"reid:{table}:keys", f"({after}" if after else first, last, 0, limit)
-        keys = [key.decode() for key in found]
-        page = [(key, value) for key, value in zip(keys, self.get(table, keys), strict=True) if value]
-        # All of them may have been deleted between the two calls.
-        return page or (self.page(table, keys[-1], limit, backwards) if keys else [])
-
-    def write(self, changes: Changes) -> None:
-        with self.client() as redis:
-            written = send_changes(redis, changes, self._token)
-        if not written:
+    def write(self, changes: Changes, growing: bool = False) -> None:
+        if not self._send(self._token, changes, (), growing):
             raise NotLeader(
                 f"This process does not hold the lease on the gallery at {self.client.name}: another has "
                 "taken it, or Redis has lost its data."
             )
 
-    def post(self, changes: Changes) -> None:
+    def post(self, changes: Changes, commands: Sequence[Sequence[str]] = (), growing: bool = False) -> None:
+        """`commands` are run in the same step."""
+        self._send("", changes, commands, growing)
+
+    def _send(self, token: str, changes: Changes, commands: Sequence[Sequence[str]], growing: bool) -> Any:
+        rows = [
+            (
+                table.name,
+                key,
+                bool(table.indexes) and json.dumps(table.positions(key, value) if value else {}),
+            )
+            for (table, key), value in changes.items()
+        ]
+        plan = json.dumps({"rows": rows, "commands": commands, "growing": growing})
         with self.client() as redis:
-            send_changes(redis, changes)
+            return redis.eval(_WRITE, 0, token, plan, *(value or b"" for value in changes.values()))
 
     def try_lease(self) -> bool:
         taken = bool(self._lease(_TAKE, LEASE_SECONDS))
@@ -83,7 +107,7 @@ class RedisStore:
 
     def _lease(self, script: str, seconds: float) -> Any:
         with self.client() as redis:
-            return redis.eval(script, 2, _LEASE, _LAST_WRITER, self._token, round(1000 * seconds))
+            return redis.eval(script, 0, self._token, round(1000 * seconds))
 
     def _keep_lease(self) -> None:
         while not self._released.wait(LEASE_SECONDS / 3):
@@ -98,40 +122,30 @@ class RedisStore:
             self._renewer.join()
         self._renewer = None
 
-    def scrub(self) -> None:
+    def scrub(self) -> list[str]:
         with self.client() as redis:
             state = _at_rest(redis)
             if state["aof_enabled"]:
                 redis.bgrewriteaof()
                 state = _at_rest(redis)
-            # A server that keeps nothing on disk must not be made to.
-            if state.get("rdb_saves") or state.get("rdb_last_load_keys_loaded") or _saves_by_itself(redis):
+            replicas = redis.info("replication")["connected_slaves"]
+            # A server that keeps nothing on disk must not be made to. Serving a replica may leave a file.
+            saved = state.get("rdb_saves") or state.get("rdb_last_load_keys_loaded")
+            if saved or redis.config_get("save")["save"]:
                 redis.bgsave()
                 state = _at_rest(redis)
         if {state["aof_last_bgrewrite_status"], state["rdb_last_bgsave_status"]} != {"ok"}:
             raise StoreError(f"Redis at {self.client.name} could not rewrite its files. Its log says why.")
+        return ["the files of Redis's replicas (run BGREWRITEAOF and BGSAVE on each)"] if replicas else []
 
     def close(self) -> None:
         self.release_lease()
         self.client.close()
 
 
-def send_changes(redis: Any, changes: Changes, token: str = "") -> Any:
-    """`redis` may be a transaction. Values are set outright, so a repeat after a lost reply is safe."""
-    # A full Redis lets a script go on once it has begun to write, so what adds data must come first.
-    ordered = sorted(changes.items(), key=lambda change: change[1] is None)
-    names = [name for (table, _), _ in ordered for name in (f"reid:{table}", f"reid:{table}:keys")]
-    values = [part for (_, key), value in ordered for part in (key, value or b"")]
-    return redis.eval(_WRITE, 1 + len(names), _LAST_WRITER, *names, token, *values)
-
-
-def _saves_by_itself(redis: Any) -> bool:
-    return bool(redis.config_get("save")["save"])
-
-
 def _at_rest(redis: Any) -> dict[str, Any]:
     """Waits until no file is being written."""
     busy = "aof_rewrite_in_progress", "aof_rewrite_scheduled", "rdb_bgsave_in_progress"
     while any(map((state := redis.info("persistence")).get, busy)):
-        time.sleep(0.05)
+        time.sleep(0.02)
     return dict(state)

@@ -1,33 +1,42 @@
-"""Operators' edits, left in the store for whoever holds the lease. If nobody does, the asker takes it."""
+"""Operators' edits on their way to the writer, and its answers on their way back."""
 
 import json
 import time
-from pathlib import Path
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from typing import Any
 
 from pipeline.gallery import codec, tables
 from pipeline.gallery.audit import audit_row, timed_key
-from pipeline.gallery.edits import EDITS
-from pipeline.gallery.gallery import Gallery, Rows
-from pipeline.gallery.holdings import NotFound
-from pipeline.gallery.reading import existing_head, json_row
-from pipeline.gallery.removal import expire
-from pipeline.gallery.store import StoreAway, rows
-from pipeline.run.event_file import EventFile
+from pipeline.gallery.decisions import Conflict
+from pipeline.gallery.edits import EDITS, Answer
+from pipeline.gallery.reading import NotFound, existing_head, json_row
+from pipeline.gallery.store import Changes, Store, StoreAway, rows
+from pipeline.gallery.writer import Writer
 from stages.errors import InputError
 
 _PATIENCE_SECONDS = 60
 # What the audit log may keep of an edit: numbers, and no names.
-_AUDITED = "identity", "absorbed", "sightings", "event", "same"
+_AUDITED = "identity", "absorbed", "sightings", "event", "same", "decision"
 
 
-def request(
-    gallery: Gallery, who: str, action: str, content: bytes = b"", **arguments: Any
-) -> dict[str, Any]:
-    """Has an edit made, and gives its answer."""
-    store, key = gallery.store, timed_key()
+@dataclass(frozen=True)
+class Request:
+    key: str
+    who: str
+    action: str
+    arguments: dict[str, Any]
+
+    def answered(self, answer: Answer) -> Changes:
+        return {(tables.REQUESTS, self.key): None, (tables.ANSWERS, self.key): codec.as_json(answer)}
+
+
+def ask(
+    store: Store, serve: Callable[[], bool], who: str, action: str, content: bytes = b"", **arguments: Any
+) -> Answer:
+    """Leaves a request and waits for its answer. `serve` does the writer's work, if there is no writer."""
     existing_head(store)
-    asked = codec.as_json({"who": who, "action": action, "arguments": arguments})
+    key, asked = timed_key(), codec.as_json({"who": who, "action": action, "arguments": arguments})
     store.post(
         {(tables.REQUESTS, key): codec.bundle({"asked": asked} | ({"content": content} if content else {}))}
     )
@@ -36,66 +45,34 @@ def request(
         while (answer := json_row(store, tables.ANSWERS, key)) is None:
             if time.monotonic() > deadline:
                 raise StoreAway("The process that writes this gallery does not answer. Try again.")
-            if not tend(gallery):
-                time.sleep(0.05)
+            if not serve():
+                time.sleep(0.02)
     finally:
         store.post({(tables.REQUESTS, key): None, (tables.ANSWERS, key): None})
+    if answer.get("conflicts"):
+        raise Conflict(answer["error"], answer["conflicts"])
     if "error" in answer:
         raise (NotFound if answer["missing"] else InputError)(answer["error"])
     return dict(answer)
 
 
-def tend(gallery: Gallery) -> bool:
-    """Does the writer's chores, if there is no writer."""
-    if not gallery.store.try_lease():
-        return False
-    try:
-        gallery.catch_up()
-        serve_requests(gallery)
-        expire(gallery)
-    finally:
-        gallery.store.release_lease()
-    return True
-
-
-def serve_requests(gallery: Gallery) -> None:
-    for key, value in rows(gallery.store, tables.REQUESTS):
+def waiting_requests(store: Store) -> Iterator[Request]:
+    for key, value in rows(store, tables.REQUESTS):
         parts = codec.unbundle(value)
         asked = json.loads(parts.pop("asked"))
-        if asked["action"] == "erase":
-            _empty_queue(gallery)
-        changes: Rows = {}
-        try:
-            changes, answer = EDITS[asked["action"]](gallery, **asked["arguments"], **parts)
-            facts = {name: fact for name, fact in (answer | asked["arguments"]).items() if name in _AUDITED}
-            changes |= audit_row(asked["who"], asked["action"], **facts)
-        except InputError as error:
-            answer = {"error": str(error), "missing": isinstance(error, NotFound)}
-        if answer.get("events"):
-            answer["unreached"] = _clean_outputs(gallery, set(answer["events"]))
-        gallery.write(changes | {(tables.REQUESTS, key): None, (tables.ANSWERS, key): codec.as_json(answer)})
-        gallery.read_rules()
+        yield Request(key, asked["who"], asked["action"], asked["arguments"] | parts)
 
 
-def _empty_queue(gallery: Gallery) -> None:
-    """Workers' waiting sightings are matched first, so that those of the erased person go with the rest."""
-    for key, value in rows(gallery.store, tables.QUEUE):
-        gallery.add(codec.unpack_sighting(value))
-        gallery.store.post({(tables.QUEUE, key): None})
-
-
-def _clean_outputs(gallery: Gallery, event_ids: set[str]) -> list[str]:
-    """Gives the output folders that are gone, or on another machine."""
-    unreached = []
-    # A replay's own folder may have been moved, with the gallery in it.
-    own = (
-        [str(gallery.store.folder)]
-        if gallery.store.folder and EventFile(gallery.store.folder).path.exists()
-        else []
-    )
-    for folder in dict.fromkeys([*own, *gallery.profile.outputs]):
-        try:
-            EventFile(Path(folder)).remove(lambda event: event["id"] in event_ids)
-        except OSError:
-            unreached.append(folder)
-    return unreached
+def carry_out(writer: Writer, request: Request) -> None:
+    """The edit, its line in the audit log and its answer are one transaction."""
+    try:
+        with writer.transaction() as transaction:
+            answer = EDITS[request.action](transaction, request.who, **request.arguments)
+            facts = {name: fact for name, fact in (answer | request.arguments).items() if name in _AUDITED}
+            changes = audit_row(request.who, request.action, **facts) | request.answered(answer)
+            for (table, key), value in changes.items():
+                transaction.put(table, key, value)
+    except InputError as error:
+        conflicts = error.decisions if isinstance(error, Conflict) else []
+        refusal = {"error": str(error), "missing": isinstance(error, NotFound), "conflicts": conflicts}
+        writer.store.write(request.answered(refusal))

@@ -1,39 +1,55 @@
-"""The embedded store: one SQLite file."""
+"""The embedded store: one SQLite file, with a column and an SQL index for each of a table's indexes."""
 
 import sqlite3
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 from filelock import FileLock, Timeout
 
-from pipeline.gallery.store import Changes, NotLeader, StoreAway, StoreError
+from pipeline.gallery.store import (
+    END,
+    Changes,
+    NotLeader,
+    Result,
+    Snapshot,
+    Span,
+    StoreAway,
+    StoreError,
+    Table,
+    chunks,
+    numbered,
+)
 
-_SET_UP = """
-PRAGMA journal_mode = WAL;
-PRAGMA synchronous = FULL;
-PRAGMA secure_delete = ON;
-CREATE TABLE IF NOT EXISTS gallery (kind TEXT, key TEXT, value BLOB NOT NULL, PRIMARY KEY (kind, key));
-"""
+_SHARED = (
+    "CREATE TABLE IF NOT EXISTS gallery (kind TEXT, key TEXT, value BLOB NOT NULL, PRIMARY KEY (kind, key))"
+)
 _PASSING = "SQLITE_BUSY", "SQLITE_FULL", "SQLITE_IOERR"
-_LAST_KEY = "\U0010ffff"
+# Rewriting a page that has left SQLite's cache costs a further read and write.
+_SET_UP = "PRAGMA synchronous = FULL; PRAGMA secure_delete = ON; PRAGMA cache_size = -32000;"
 
 
 class SqliteStore:
-    def __init__(self, path: Path) -> None:
-        self._path, self._lock = path, threading.Lock()
-        self.folder: Path | None = path.resolve().parent
-        self._lease = FileLock(f"{path.resolve()}.lock", thread_local=False)
+    """Without a file it is in memory. Only a write changes the file, and makes the tables that it needs."""
+
+    def __init__(self, file: Path | None) -> None:
+        self.file, self._lock = file and file.resolve(), threading.RLock()
+        self._lease = FileLock(f"{self.file}.lock", thread_local=False) if file else None
+        self._made: set[Table] = set()
         with self._guarded():
-            path.parent.mkdir(parents=True, exist_ok=True)
-            if not path.exists():
+            if file and not file.exists():
+                file.parent.mkdir(parents=True, exist_ok=True)
                 # Biometric data is for its owner alone. SQLite gives its side files the same mode.
-                path.touch(0o600)
-            self._database = sqlite3.connect(path, check_same_thread=False)
+                file.touch(0o600)
+            self._opened = file and file.stat()
+            self._database = sqlite3.connect(
+                file or ":memory:", isolation_level=None, check_same_thread=False
+            )
             tables = {name for (name,) in self._database.execute("SELECT name FROM sqlite_master")}
             if tables and "gallery" not in tables:
-                raise StoreError(f"{path} is some other database, not a gallery.")
+                raise StoreError(f"{file} is some other database, not a gallery.")
             self._database.executescript(_SET_UP)
 
     @contextmanager
@@ -43,49 +59,133 @@ class SqliteStore:
                 yield
         except (sqlite3.Error, OSError) as error:
             kind = StoreAway if getattr(error, "sqlite_errorname", "").startswith(_PASSING) else StoreError
-            raise kind(f"Cannot use the gallery {self._path}: {error}.") from error
+            raise kind(f"Cannot use the gallery {self.file}: {error}.") from error
 
-    def get(self, table: str, keys: Sequence[str]) -> list[bytes | None]:
-        query = "SELECT max(value) FROM gallery WHERE kind = ? AND key = ?"
+    def _select(self, columns: str, table: Table, condition: str, values: Sequence[object]) -> list[Any]:
         with self._guarded():
-            return [self._database.execute(query, (table, key)).fetchone()[0] for key in keys]
+            try:
+                return self._database.execute(
+                    f"SELECT {columns} FROM {_where(table)} {condition}", values
+                ).fetchall()
+            except sqlite3.OperationalError as error:
+                if "no such table" not in str(error):
+                    raise
+                return []
 
-    def page(self, table: str, after: str, limit: int, backwards: bool = False) -> list[tuple[str, bytes]]:
-        order = "key < ? ORDER BY key DESC" if backwards else "key > ? ORDER BY key"
-        values = table, after or (_LAST_KEY if backwards else ""), limit
-        with self._guarded():
-            query = f"SELECT key, value FROM gallery WHERE kind = ? AND {order} LIMIT ?"
-            return self._database.execute(query, values).fetchall()
+    def get(self, table: Table, keys: Sequence[str]) -> list[bytes | None]:
+        found: dict[object, bytes] = {}
+        wanted = [int(key) for key in keys] if table.numbered else keys
+        for chunk in chunks(iter(wanted)):
+            found.update(self._select("key, value", table, f"key IN ({','.join('?' * len(chunk))})", chunk))
+        return [found.get(key) for key in wanted]
 
-    def write(self, changes: Changes) -> None:
-        if not self._lease.is_locked:
-            raise NotLeader(f"This process does not hold the lease on the gallery {self._path}.")
+    def positions(self, span: Span, limit: int, offset: int = 0) -> list[str]:
+        column, condition, bounds = _range(span)
+        order = f"{condition} ORDER BY {column} {'DESC' * span.backwards} LIMIT ? OFFSET ?"
+        found = self._select(column, span.table, order, (*bounds, limit, offset))
+        return [numbered(each) if isinstance(each, int) else each for (each,) in found]
+
+    def count(self, span: Span) -> int:
+        return sum(count for (count,) in self._select("count(*)", span.table, *_range(span)[1:]))
+
+    def read(self, reader: Callable[[Snapshot], Result]) -> Result:
+        with self._lock:
+            with self._guarded():
+                self._database.execute("BEGIN")
+            try:
+                return reader(self)
+            finally:
+                self._database.rollback()
+
+    def write(self, changes: Changes, growing: bool = False) -> None:
+        if self._lease and not self._lease.is_locked:
+            raise NotLeader(f"This process does not hold the lease on the gallery {self.file}.")
         self.post(changes)
 
     def post(self, changes: Changes) -> None:
-        with self._guarded(), self._database:
-            for (table, key), value in changes.items():
-                if value is None:
-                    self._database.execute("DELETE FROM gallery WHERE kind = ? AND key = ?", (table, key))
-                else:
-                    self._database.execute("REPLACE INTO gallery VALUES (?, ?, ?)", (table, key, value))
+        with self._guarded():
+            self._check_file()
+            if not changes:
+                return
+            if new := {table for table, _ in changes} - self._made:
+                self._make(new)
+            with self._database:
+                self._database.execute("BEGIN IMMEDIATE")
+                for (table, key), value in changes.items():
+                    self._database.execute(*_statement(table, key, value))
+
+    def _check_file(self) -> None:
+        """SQLite would go on writing to a file that has no name any more."""
+        if self.file and self._opened:
+            with suppress(FileNotFoundError):
+                if self.file.stat().st_ino == self._opened.st_ino:
+                    return
+            raise StoreError(f"The gallery {self.file} was deleted, moved or replaced while it was in use.")
+
+    def _make(self, tables: set[Table]) -> None:
+        statements = [_SHARED]
+        for table in sorted((each for each in tables if not each.shared), key=lambda each: each.name):
+            columns = "".join(f'"{index}" TEXT, ' for index in table.indexes)
+            key = f"key {'INTEGER' if table.numbered else 'TEXT'} PRIMARY KEY"
+            statements.append(
+                f'CREATE TABLE IF NOT EXISTS "{table.name}" ({key}, {columns}value BLOB NOT NULL)'
+            )
+            statements += [
+                f'CREATE INDEX IF NOT EXISTS "{table.name} by {index}" ON "{table.name}" ("{index}") '
+                f'WHERE "{index}" IS NOT NULL'
+                for index in table.indexes
+            ]
+        self._database.execute("PRAGMA journal_mode = WAL")
+        with self._database:
+            for statement in ("BEGIN IMMEDIATE", *statements):
+                self._database.execute(statement)
+        self._made |= tables
 
     def try_lease(self) -> bool:
-        with suppress(Timeout):
-            self._lease.acquire(timeout=0)
-        return self._lease.is_locked
+        if self._lease:
+            with self._guarded(), suppress(Timeout):
+                self._lease.acquire(timeout=0)
+        return not self._lease or self._lease.is_locked
 
     def release_lease(self) -> None:
-        self._lease.release(force=True)
+        if self._lease:
+            self._lease.release(force=True)
 
-    def scrub(self) -> None:
+    def scrub(self) -> list[str]:
         # `secure_delete` has cleared the pages; their old copies are in the write-ahead log.
         with self._guarded():
             busy = self._database.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
         if busy:
-            raise StoreAway(f"Another program is reading {self._path}, so its -wal file cannot be emptied.")
+            raise StoreAway(f"Another program is reading {self.file}, so its -wal file cannot be emptied.")
+        return []
 
     def close(self) -> None:
         with self._guarded():
             self._database.close()
         self.release_lease()
+
+
+def _where(table: Table) -> str:
+    return f"gallery WHERE kind = '{table.name}' AND" if table.shared else f'"{table.name}" WHERE'
+
+
+def _range(span: Span) -> tuple[str, str, Sequence[object]]:
+    """The column, a condition on it, and the condition's values."""
+    column, bounds = f'"{span.by or "key"}"', (span.low, span.high)
+    as_numbers = span.table.numbered and not span.by
+    return column, f"{column} >= ? AND {column} < ?", [*map(_number, bounds)] if as_numbers else bounds
+
+
+def _number(bound: str) -> int:
+    """The least number whose key does not come before this bound."""
+    digits = bound.rstrip("\x01")
+    return 10**12 if bound == END else int(digits or 0) + (digits != bound)
+
+
+def _statement(table: Table, key: str, value: bytes | None) -> tuple[str, Sequence[object]]:
+    if value is None:
+        return f"DELETE FROM {_where(table)} key = ?", (key,)
+    if table.shared:
+        return "REPLACE INTO gallery VALUES (?, ?, ?)", (table.name, key, value)
+    positions = map(table.positions(key, value).get, table.indexes)
+    return f'REPLACE INTO "{table.name}" VALUES (?, {"?, " * len(table.indexes)}?)', (key, *positions, value)

@@ -1,42 +1,89 @@
-"""The tables of gallery format 1."""
+"""The tables and indexes of gallery format 2. Rows are JSON, safetensors or plain arrays, never pickles."""
 
-FORMAT_VERSION = 1
+from typing import Any
 
-# By sighting id.
-SIGHTINGS, FEATURES, PICTURES, ASSIGNMENTS = "sightings", "features", "pictures", "assignments"
-OF_SIGHTINGS = SIGHTINGS, FEATURES, PICTURES, ASSIGNMENTS
-# The ids of erased sightings, so that a late revision cannot bring one back.
-ERASED = "erased"
+from pipeline.gallery.store import Table, numbered
+
+FORMAT_VERSION = 2
+
+
+def time_term(seconds: float) -> str:
+    """Sorts as the time does, to the millisecond, for 3,000 years on either side of 1970."""
+    return f"{round(1000 * min(max(seconds, -1e11), 1e11)) + 10**14:015d}"
+
+
+def _of_person(row: Any, *terms: str) -> list[str] | None:
+    return [numbered(row["identity"]), *terms] if row["identity"] else None
+
+
+# By serial number. A tracklet's row has all that lists show, and all that was decided about it.
+TRACKLETS = Table(
+    "tracklets",
+    {
+        "id": lambda row: [row["id"]],
+        "time": lambda row: [time_term(row["start"]), time_term(row["end"])],
+        "camera": lambda row: [row["camera"], time_term(row["start"]), time_term(row["end"])],
+        "person": _of_person,
+        "person-time": lambda row: _of_person(row, time_term(row["start"])),
+        "person-camera": lambda row: _of_person(row, row["camera"]),
+        "stored": lambda row: [time_term(row["stored_at"])],
+        "open": lambda row: [] if row["open"] else None,
+    },
+    numbered=True,
+)
+# Its appearance and gait vectors, its path, its crops with their vectors, and in a replay its every box.
+APPEARANCES, WALKS, PATHS, CROPS, TRAILS = (
+    Table(name, numbered=True) for name in ("appearances", "walks", "paths", "crops", "trails")
+)
+OF_SIGHTINGS = TRACKLETS, APPEARANCES, WALKS, PATHS, CROPS, TRAILS
+# By the id of an erased sighting: when. It keeps a late revision from bringing the sighting back.
+TOMBSTONES = Table("tombstones", {"time": lambda erased_at: [time_term(erased_at)]})
+
+# By identity: the serial number of the person's latest sighting, their mean appearance, and any name.
+PEOPLE = Table("people", {"latest": lambda serial: [numbered(serial)]}, numbered=True)
+MEAN_APPEARANCES = Table("mean-appearances", numbered=True)
+NAMES = Table("person-names", {"expiry": lambda name: [time_term(name["expires_at"])]}, numbered=True)
+# For each of the matcher's indexes: the table of its vectors, and that of their binary codes, in blocks.
+VECTORS = {
+    name: (table, Table(f"{table.name}-codes", numbered=True))
+    for name, table in (("sightings", APPEARANCES), ("walks", WALKS), ("people", MEAN_APPEARANCES))
+}
+
 # By consecutive number. It is also the outbox.
-EVENTS = "events"
-# By event id: its number, and an operator's answer to it.
-EVENT_NUMBERS, VERDICTS = "event-numbers", "verdicts"
-# By identity.
-NAMES = "names"
-# By camera: its last change of state. By the first part of sighting ids: the footage that they come from.
-CAMERAS, RECORDINGS = "cameras", "recordings"
-# How far through the events each receiver has come.
-DELIVERIES = "deliveries"
-ACCOUNTS, AUDIT = "accounts", "audit"
+EVENTS = Table(
+    "event-log",
+    {
+        "id": lambda row: [row["event"]["id"]],
+        "type": lambda row: [row["event"]["type"]],
+        "camera": lambda row: [row["event"].get("to", row["event"])["camera"]],
+        "verdict": lambda row: [row["verdict"]] if row["verdict"] else None,
+        "named": lambda row: [numbered(row["event"]["identity"])] if "name" in row["event"] else None,
+    },
+    numbered=True,
+)
+DECISIONS = Table("decisions", numbered=True)
+# The footage that replays have taken up, by each batch's key.
+BATCHES = Table("batches", {"camera": lambda batch: [batch["camera"]]})
+# The folders in which runs have left files, and what has yet to be taken out of each.
+FOLDERS, RETRACTIONS = Table("folders"), Table("retractions")
+# By version: the rows that each of the last writes changed, for a backup to catch up with.
+JOURNAL = Table("changes", numbered=True)
 
-# What is on its way to the writer: workers' sightings, and operators' edits with the answers to them.
-QUEUE, REQUESTS, ANSWERS = "queue", "requests", "answers"
-# By version: the rows that each of the last writes changed.
-JOURNAL = "journal"
+# By camera: its last change of state. By receiver: how far through the events it has come.
+CAMERAS, DELIVERIES = Table("cameras", shared=True), Table("deliveries", shared=True)
+ACCOUNTS, AUDIT = Table("accounts", shared=True), Table("audit", shared=True)
+# What is on its way to the writer: workers' messages, and operators' edits with the answers to them.
+QUEUE, REQUESTS, ANSWERS = (Table(name, shared=True) for name in ("queue", "requests", "answers"))
 
-ABOUT = "about"
+ABOUT = Table("about", shared=True)
 HEAD, PROFILE = (ABOUT, "gallery"), (ABOUT, "site")
 # The one that `reid calibrate` stored, and the one that the settings name, which comes first.
 CALIBRATION, SETTINGS_CALIBRATION = (ABOUT, "calibration"), (ABOUT, "settings-calibration")
+# What an unfinished replay last learned the site from, so that it goes on exactly as it would have.
+SITE_SAMPLE = ABOUT, "site-sample"
 
-# What a backup holds. A store without ABOUT is no gallery, so that comes last.
+# What a backup holds.
 LASTING = (
-    *OF_SIGHTINGS,
-    *(ERASED, EVENTS, EVENT_NUMBERS, VERDICTS, NAMES, CAMERAS, RECORDINGS, DELIVERIES, ACCOUNTS, AUDIT),
-    ABOUT,
+    *(*OF_SIGHTINGS, TOMBSTONES, PEOPLE, MEAN_APPEARANCES, NAMES, *(codes for _, codes in VECTORS.values())),
+    *(EVENTS, DECISIONS, BATCHES, FOLDERS, RETRACTIONS, CAMERAS, DELIVERIES, ACCOUNTS, AUDIT, ABOUT),
 )
-
-
-def numbered(number: int) -> str:
-    """A key that sorts as the number does."""
-    return f"{number:012d}"

@@ -1,6 +1,7 @@
 """From a file to checked settings, or to one message with the key, the line and the likely fix."""
 
 import difflib
+import json
 import os
 import re
 from collections.abc import Iterable, Mapping
@@ -38,10 +39,11 @@ _OTHER_WORDS = dict.fromkeys(("url", "path", "file", "uri", "src", "video", "str
 class _KeyProblem(Exception):
     def __init__(self, path: KeyPath, problem: str) -> None:
         super().__init__(problem)
-        self.path = path
+        self.path, self.key = path, ".".join(part for part in path if isinstance(part, str))
 
 
-def load_settings(path: Path) -> schema.Settings:
+def load_settings(path: Path, sourceless: bool = False) -> schema.Settings:
+    """With `sourceless`, cameras need no source, nor to be listed."""
     try:
         with path.open("rb") as file:
             content = file.read(MAX_BYTES + 1)
@@ -51,15 +53,52 @@ def load_settings(path: Path) -> schema.Settings:
         raise InputError(f"{path} is larger than 1 MiB, the limit for a settings file.")
     try:
         document = Document(content)
-        return _checked(document, path.absolute().parent)
+        return _checked(document, path.absolute().parent, sourceless)
     except LineError as error:
         raise InputError(f"{path}, line {error.line}: {error}") from None
     except _KeyProblem as error:
-        key = ".".join(str(part) for part in error.path if isinstance(part, str))
-        raise InputError(f"{path}, line {document.line_of(error.path)}: {key}: {error}") from None
+        raise InputError(f"{path}, line {document.line_of(error.path)}: {error.key}: {error}") from None
 
 
-def _checked(document: Document, base: Path) -> schema.Settings:
+def settings_for_frames(settings: Path | str | Mapping[str, Any] | None) -> schema.Settings:
+    """From a file or a dict, for a program that brings its own frames."""
+    if isinstance(settings, Path | str):
+        return load_settings(Path(settings), sourceless=True)
+    try:
+        text = json.dumps(dict(settings or {}), default=_plain, ensure_ascii=False)
+        return _checked(Document(text.encode()), Path.cwd(), sourceless=True)
+    except LineError as error:
+        raise InputError(f"settings: {error}") from None
+    except _KeyProblem as error:
+        raise InputError(f"settings: {error.key}: {error}") from None
+
+
+def _plain(value: Any) -> Any:
+    return value.tolist() if hasattr(value, "tolist") else str(value)
+
+
+def gallery_at(text: str) -> Path | str:
+    """From a Redis URL, a path, or a live site's settings file."""
+    try:
+        address = schema.gallery_address(text, Path())
+    except ValueError as error:
+        raise InputError(f"The gallery's address is wrong: {error}.") from None
+    if isinstance(address, Path) and address.suffix.lower() in (".yaml", ".yml"):
+        return load_settings(address, sourceless=True).live_gallery(address)
+    return address
+
+
+def check_camera_name(name: str) -> None:
+    if not (
+        isinstance(name, str)
+        and name.strip()
+        and name.isprintable()
+        and len(name.encode()) <= _MAX_NAME_BYTES
+    ):
+        raise InputError(f"a camera's name is 1 to {_MAX_NAME_BYTES} bytes of printable text.")
+
+
+def _checked(document: Document, base: Path, sourceless: bool) -> schema.Settings:
     if not isinstance(document.data, dict):
         raise LineError(1, f"the settings should look like this:\n{_EXAMPLE}")
     # Keys that start with x- hold anchors for the others to share.
@@ -70,12 +109,20 @@ def _checked(document: Document, base: Path) -> schema.Settings:
         data["cameras"] = {n: {"source": c} if isinstance(c, str | None) else c for n, c in cameras.items()}
     if isinstance(data.get("alerts"), dict):
         data["alerts"] = [data["alerts"]]
+    if unlisted := sourceless and not data.get("cameras"):
+        data["cameras"] = {"any": {}}
+    for camera in data["cameras"].values() if sourceless and isinstance(data["cameras"], dict) else ():
+        if isinstance(camera, dict):
+            # Any live source will do, since it is never opened.
+            camera["source"] = camera.get("source") or "rtsp://program"
     _share_timezone(data)
     try:
         settings = schema.Settings.model_validate(data, context=base)
     except ValidationError as error:
         # A misspelt key also makes the right one missing, and is the better clue.
         raise _explained(min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")) from None
+    if unlisted:
+        return settings.model_copy(update={"cameras": {}})
     _check_cameras(settings)
     _check_names(settings)
     return settings
@@ -171,8 +218,10 @@ def _check_cameras(settings: schema.Settings) -> None:
     live = settings.live
     for name, camera in settings.cameras.items():
         place = ("cameras", name)
-        if not name.strip() or not name.isprintable() or len(name.encode()) > _MAX_NAME_BYTES:
-            raise _KeyProblem(place, f"a camera's name is 1 to {_MAX_NAME_BYTES} bytes of printable text.")
+        try:
+            check_camera_name(name)
+        except InputError as error:
+            raise _KeyProblem(place, str(error)) from None
         # Names become file names, and many file systems ignore case.
         if seen.setdefault(name.casefold(), name) != name:
             raise _KeyProblem(

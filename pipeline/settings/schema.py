@@ -15,7 +15,7 @@ from pydantic import (
     model_validator,
 )
 
-from pipeline.commands.options import Device, Precision
+from pipeline.devices import Device, Precision
 from pipeline.settings.values import (
     LIVE_SCHEMES,
     Crop,

@@ -11,10 +11,10 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from pipeline.console import console, progress_bar
 from pipeline.datasets.layouts import TRAINING_LAYOUTS
 from pipeline.datasets.samples import Sample
 from pipeline.evaluation.vectors import walk_vectors
+from pipeline.terminal import console, progress_bar
 from pipeline.training.batches import Batches
 from pipeline.training.head import fit_head
 from pipeline.training.held_out import HeldOutScores, hold_out, score_held_out

@@ -1,4 +1,8 @@
-"""Paper A's two losses, and one that speeds up short runs."""
+"""Paper A's two losses, and one that speeds up short runs.
+
+Paper A is "Long-Term Person Re-Identification Based on Appearance and Gait Feature Fusion under Covariate
+Changes", Processes 10(4), 770, 2022.
+"""
 
 import torch
 from torch import Tensor

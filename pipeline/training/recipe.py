@@ -1,4 +1,8 @@
-"""Everything that decides what a training run learns."""
+"""Everything that decides what a training run learns.
+
+Paper A is "Long-Term Person Re-Identification Based on Appearance and Gait Feature Fusion under Covariate
+Changes", Processes 10(4), 770, 2022.
+"""
 
 from dataclasses import dataclass, field, replace
 

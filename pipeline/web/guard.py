@@ -10,8 +10,8 @@ from fastapi import Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import HTMLResponse, JSONResponse, RedirectResponse
 
-from pipeline.desk.accounts import Account, find_account, key_hash
 from pipeline.gallery.store import Store, StoreError
+from pipeline.service.accounts import Account, find_account, key_hash
 from stages.probes import MAX_BYTES
 
 SESSION_SECONDS, LINK_SECONDS = 12 * 3600, 3600

@@ -8,13 +8,12 @@ import numpy as np
 from fastapi import APIRouter, Body, Depends, File, Form, Query, Request, Response, UploadFile
 from fastapi.responses import StreamingResponse
 
-from pipeline.desk import searching, views
-from pipeline.desk.desk import Desk
-from pipeline.desk.export import export_case
-from pipeline.desk.views import View
 from pipeline.gallery.audit import read_audit
-from pipeline.gallery.holdings import NotFound
-from pipeline.gallery.reading import find_event, whole_sighting
+from pipeline.gallery.reading import NotFound, Verdict, whole_sighting
+from pipeline.service import event_views, searching, views
+from pipeline.service.export import export_case
+from pipeline.service.gallery_service import GalleryService
+from pipeline.service.views import View
 from pipeline.settings.schema import EventType
 from stages.files import encode_jpeg
 from stages.records import Sighting
@@ -22,19 +21,20 @@ from stages.records import Sighting
 router = APIRouter(prefix="/api")
 
 
-async def _desk(request: Request) -> Desk:
-    return request.app.state.desk
+async def _service(request: Request) -> GalleryService:
+    return request.app.state.service
 
 
 async def _who(request: Request) -> str:
     return request.state.account.name
 
 
-TheDesk = Annotated[Desk, Depends(_desk)]
+Service = Annotated[GalleryService, Depends(_service)]
 Who = Annotated[str, Depends(_who)]
 Limit = Annotated[int, Query(ge=1, le=500)]
 Count = Annotated[int, Query(ge=0, lt=10**12)]
 Uploads = Annotated[list[UploadFile], File(description="Photos or clips of one person.")]
+Overrule = Annotated[bool, Body(description="Goes ahead although it contradicts the `conflicts` of a 409.")]
 Picks = Annotated[
     list[int] | None,
     Form(description="For each file that shows several people, a number from the `choices` of the refusal."),
@@ -43,44 +43,43 @@ Picks = Annotated[
 
 @router.get("/events")
 def list_events(
-    desk: TheDesk,
+    service: Service,
     limit: Limit = 50,
     before: Count = 0,
     after: Annotated[int | None, Query(ge=0, lt=10**12)] = None,
     types: Annotated[list[EventType] | None, Query(alias="type")] = None,
     camera: str | None = None,
     identity: int | None = None,
+    verdict: Verdict | None = None,
 ) -> View:
     """The newest first or, with `after`, the oldest. Pass `next` as `before` or `after` for the next page."""
-    with desk.current() as gallery:
-        return views.events_page(gallery, limit, before, after, types or (), camera, identity)
+    filters = types or (), camera, identity, verdict
+    return service.read(lambda snapshot: event_views.events_page(snapshot, limit, before, after, *filters))
 
 
 @router.get("/events/{event}")
-def show_event(desk: TheDesk, event: str) -> View:
+def show_event(service: Service, event: str) -> View:
     """By its id."""
-    with desk.current() as gallery:
-        if logged := find_event(gallery.store, event):
-            return views.event_view(gallery, logged)
-    raise NotFound("There is no such event. It may have expired or been erased.")
+    return service.read(lambda snapshot: event_views.one_event(snapshot, event))
 
 
 @router.post("/events/{event}/verdict")
-def judge(desk: TheDesk, who: Who, event: str, same: Annotated[bool, Body(embed=True)]) -> View:
+def judge(
+    service: Service, who: Who, event: str, same: Annotated[bool, Body()], overrule: Overrule = False
+) -> View:
     """Confirms an alert, or rejects it and splits the identity. `reid calibrate` learns from both."""
-    return desk.edit(who, "judge", event=event, same=same)
+    return service.edit(who, "judge", event=event, same=same, overrule=overrule)
 
 
 @router.get("/identities")
-def list_identities(desk: TheDesk, limit: Limit = 50, offset: Count = 0, name: str | None = None) -> View:
+def list_identities(service: Service, limit: Limit = 50, offset: Count = 0, name: str | None = None) -> View:
     """The last to be seen first. `name` keeps the named people whose names hold that text."""
-    with desk.current() as gallery:
-        return views.people_page(gallery, offset, limit, name)
+    return service.read(lambda snapshot: views.people_page(snapshot, offset, limit, name))
 
 
 @router.post("/identities", status_code=201)
 def enroll(
-    desk: TheDesk,
+    service: Service,
     who: Who,
     files: Uploads,
     name: Annotated[str, Form()],
@@ -89,81 +88,101 @@ def enroll(
     pick: Picks = None,
 ) -> View:
     """Puts a named person on the watchlist. `resembles` is a known person to merge them with, or null."""
-    return desk.enrol(who, _contents(files), name, reason, expires, pick or ())
+    return searching.enrol(
+        service, who, searching.Query(_contents(files), picks=pick or ()), name, reason, expires
+    )
 
 
 @router.get("/identities/{identity}")
-def show_identity(desk: TheDesk, identity: int, limit: Limit = 200, offset: Count = 0) -> View:
+def show_identity(service: Service, identity: int, limit: Limit = 200, offset: Count = 0) -> View:
     """A person with their sightings, the latest first."""
-    with desk.current() as gallery:
-        return views.person_page(gallery, identity, offset, limit)
+    return service.read(lambda snapshot: views.person_page(snapshot, identity, offset, limit))
 
 
 @router.put("/identities/{identity}/name")
 def set_name(
-    desk: TheDesk,
+    service: Service,
     who: Who,
     identity: int,
     name: Annotated[str, Body()],
     reason: Annotated[str, Body()] = "",
-    expires: Annotated[str, Body()] = "30d",
+    expires: Annotated[str | None, Body(examples=["30d"])] = None,
 ) -> View:
-    """An empty name removes it."""
-    desk.name(who, identity, name, reason, expires)
-    return {"identity": identity}
+    """Without `expires`, a name keeps its expiry, and a new one lasts 30 days. An empty name removes it."""
+    return service.name(who, identity, name, reason, expires)
 
 
 @router.post("/identities/{identity}/merge")
-def merge(desk: TheDesk, who: Who, identity: int, absorbed: Annotated[int, Body(embed=True)]) -> View:
+def merge(
+    service: Service, who: Who, identity: int, absorbed: Annotated[int, Body()], overrule: Overrule = False
+) -> View:
     """Gives this person the other's sightings."""
-    return desk.edit(who, "merge", identity=identity, absorbed=absorbed)
+    return service.edit(who, "merge", identity=identity, absorbed=absorbed, overrule=overrule)
 
 
 @router.post("/identities/{identity}/split")
-def split(desk: TheDesk, who: Who, identity: int, sightings: Annotated[list[str], Body(embed=True)]) -> View:
+def split(
+    service: Service,
+    who: Who,
+    identity: int,
+    sightings: Annotated[list[str], Body()],
+    overrule: Overrule = False,
+) -> View:
     """Gives these sightings a new number, which is the answer."""
-    return desk.edit(who, "split", identity=identity, sightings=sightings)
+    return service.edit(who, "split", identity=identity, sightings=sightings, overrule=overrule)
+
+
+@router.get("/decisions")
+def list_decisions(service: Service, limit: Limit = 100, before: Count = 0) -> View:
+    """Operators' verdicts, merges, splits and names, the newest first."""
+    return {"decisions": service.read(lambda snapshot: views.decisions_page(snapshot, limit, before))}
+
+
+@router.post("/decisions/{decision}/undo")
+def undo(service: Service, who: Who, decision: int) -> View:
+    """Puts back what it changed."""
+    return service.undo(who, decision)
 
 
 @router.post("/identities/{identity}/export", response_class=StreamingResponse)
-def export(desk: TheDesk, who: Who, identity: int) -> Response:
+def export(service: Service, who: Who, identity: int) -> Response:
     """A zip file with report.html, sightings.csv and any clips."""
     file = tempfile.TemporaryFile()  # noqa: SIM115 (closed once it has been sent)
-    export_case(desk, who, identity, file)
+    export_case(service, who, identity, file)
     disposition = {"content-disposition": f'attachment; filename="person-{identity}.zip"'}
     return StreamingResponse(_blocks(file), headers=disposition, media_type="application/zip")
 
 
 @router.delete("/identities/{identity}")
-def erase_identity(desk: TheDesk, who: Who, identity: int) -> View:
+def erase_identity(service: Service, who: Who, identity: int) -> View:
     """Erases the person's vectors, pictures and events, and lists what it cannot reach."""
-    return desk.erase(who, identity)
+    return service.erase(who, identity)
 
 
 @router.delete("/sightings/{sighting}")
-def erase_sighting(desk: TheDesk, who: Who, sighting: str) -> View:
+def erase_sighting(service: Service, who: Who, sighting: str) -> View:
     """Erases one sighting, such as an undecided track."""
-    return desk.erase(who, None, [sighting])
+    return service.erase(who, None, [sighting])
 
 
 @router.get("/sightings/{sighting}/picture", response_class=Response)
-def picture(desk: TheDesk, sighting: str) -> Response:
+def picture(service: Service, sighting: str) -> Response:
     """Its best crop, as JPEG."""
-    found = _sighting(desk, sighting)
+    found = _sighting(service, sighting)
     return Response(found.pictures[found.best], media_type="image/jpeg")
 
 
 @router.get("/sightings/{sighting}/energy", response_class=Response)
-def energy_image(desk: TheDesk, sighting: str) -> Response:
+def energy_image(service: Service, sighting: str) -> Response:
     """Its gait energy image, as JPEG."""
-    if (gait := _sighting(desk, sighting).gait) is None:
+    if (gait := _sighting(service, sighting).gait) is None:
         raise NotFound("This sighting has no gait.")
     return Response(encode_jpeg(np.dstack([gait.energy] * 3)), media_type="image/jpeg")
 
 
 @router.post("/search")
 def search(
-    desk: TheDesk,
+    service: Service,
     who: Who,
     files: Annotated[list[UploadFile] | None, File()] = None,
     sighting: Annotated[str | None, Form()] = None,
@@ -175,21 +194,21 @@ def search(
 ) -> View:
     """By photos, a clip or a sighting. `confident` is false if none of those listed is a match."""
     query = searching.Query(_contents(files or []), sighting, camera or (), since, until, limit, pick or ())
-    return searching.run_search(desk, who, query)
+    return searching.run_search(service, who, query)
 
 
 @router.get("/audit")
-def audit_log(desk: TheDesk, limit: Limit = 100, before: str = "") -> View:
+def audit_log(service: Service, limit: Limit = 100, before: str = "") -> View:
     """For admins. The newest first; pass the last entry's `key` as `before` for the next page."""
-    return {"entries": read_audit(desk.store, before, limit)}
+    return {"entries": read_audit(service.store, before, limit)}
 
 
 def _contents(files: list[UploadFile]) -> list[tuple[str, bytes]]:
     return [(file.filename or "the file", file.file.read()) for file in files]
 
 
-def _sighting(desk: Desk, sighting_id: str) -> Sighting:
-    if found := whole_sighting(desk.store, sighting_id):
+def _sighting(service: GalleryService, sighting_id: str) -> Sighting:
+    if found := service.read(lambda snapshot: whole_sighting(snapshot, sighting_id)):
         return found
     raise NotFound("There is no such sighting. It may have expired or been erased.")
 

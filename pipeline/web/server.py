@@ -14,12 +14,13 @@ from fastapi.responses import JSONResponse
 from fastapi.staticfiles import StaticFiles
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
-from pipeline.console import tell
-from pipeline.desk.accounts import all_accounts
-from pipeline.desk.desk import Desk
-from pipeline.gallery.holdings import NotFound
+from pipeline.gallery.decisions import Conflict
+from pipeline.gallery.reading import NotFound
 from pipeline.monitoring import Monitor
+from pipeline.service.accounts import all_accounts
+from pipeline.service.gallery_service import GalleryService
 from pipeline.settings.schema import CONSOLE_PORT, ConsoleSettings
+from pipeline.terminal import tell
 from pipeline.web import cameras_api, people_api
 from pipeline.web.guard import Guard
 from stages.errors import InputError, ReidError
@@ -28,7 +29,7 @@ from stages.probes import SeveralPeople
 _ABOUT = "Send an account's key as `Authorization: Bearer KEY`. Viewers may only read and search."
 
 
-def build_app(desk: Desk, monitor: Monitor, guard: Guard) -> FastAPI:
+def build_app(service: GalleryService, monitor: Monitor, guard: Guard) -> FastAPI:
     # FastAPI's own documentation pages load scripts from elsewhere.
     app = FastAPI(
         title="reid-pipeline",
@@ -38,7 +39,7 @@ def build_app(desk: Desk, monitor: Monitor, guard: Guard) -> FastAPI:
         docs_url=None,
         redoc_url=None,
     )
-    app.state.desk, app.state.monitor = desk, monitor
+    app.state.service, app.state.monitor = service, monitor
     app.middleware("http")(guard)
     app.include_router(people_api.router)
     app.include_router(cameras_api.router)
@@ -47,6 +48,10 @@ def build_app(desk: Desk, monitor: Monitor, guard: Guard) -> FastAPI:
     def explain(_: Request, error: ReidError) -> Response:
         status = 404 if isinstance(error, NotFound) else 400 if isinstance(error, InputError) else 503
         return JSONResponse({"detail": str(error)}, status)
+
+    @app.exception_handler(Conflict)
+    def ask(_: Request, error: Conflict) -> Response:
+        return JSONResponse({"detail": str(error), "conflicts": error.decisions}, 409)
 
     @app.exception_handler(SeveralPeople)
     def offer(_: Request, error: SeveralPeople) -> Response:
@@ -72,12 +77,12 @@ def build_app(desk: Desk, monitor: Monitor, guard: Guard) -> FastAPI:
 
 
 @contextmanager
-def serving(desk: Desk, settings: ConsoleSettings, monitor: Monitor) -> Iterator[str]:
+def serving(service: GalleryService, settings: ConsoleSettings, monitor: Monitor) -> Iterator[str]:
     """Gives the address that it printed."""
-    guard = Guard(desk.store)
+    guard = Guard(service.store)
     # An access log would hold the first-use link.
     config = uvicorn.Config(
-        build_app(desk, monitor, guard),
+        build_app(service, monitor, guard),
         log_config=None,
         access_log=False,
         lifespan="off",
@@ -96,7 +101,7 @@ def serving(desk: Desk, settings: ConsoleSettings, monitor: Monitor) -> Iterator
         url = (
             f"http{'s' * config.is_ssl}://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
         )
-        if any(account.role == "admin" for account in all_accounts(desk.store).values()):
+        if any(account.role == "admin" for account in all_accounts(service.store).values()):
             tell(f"Console: {url}")
         else:
             url += guard.first_use_link()

@@ -1,4 +1,8 @@
-"""The shape of a ResNet50TP, apart from the network so that reading it needs no PyTorch."""
+"""The shape of a ResNet50TP, apart from the network so that reading it needs no PyTorch.
+
+Paper A is "Long-Term Person Re-Identification Based on Appearance and Gait Feature Fusion under Covariate
+Changes", Processes 10(4), 770, 2022.
+"""
 
 from dataclasses import dataclass
 

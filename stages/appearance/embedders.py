@@ -12,6 +12,7 @@ from stages.cache import sha256
 from stages.errors import InputError
 from stages.inference import Compute, Network, TorchModel, load_network
 from stages.inference.examples import example_crops
+from stages.quiet import quietly
 from stages.vectors import unit
 
 if TYPE_CHECKING:
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
 
 DEFAULT_MODEL = "resnet50tp"
 SHIPPED_WEIGHTS = Path(__file__).with_name("resnet50tp.safetensors")
-# ONNX files carry no threshold. This one suits OSNet, and the matcher raises it where strangers look alike.
+# ONNX files carry no threshold. This one suits OSNet, and the matcher raises it where impostors look alike.
 _ONNX_THRESHOLD = 0.65
 _CROPS_AT_ONCE = 32
 # A few channels of the first layers dwarf the rest, so int8 there triples the error of the cosines.
@@ -66,6 +67,7 @@ class NetworkEmbedder:
         return unit(np.concatenate(rows).astype(np.float32)) if rows else np.empty((0, 0), np.float32)
 
 
+@quietly()
 def load_embedder(
     name: str | Path = DEFAULT_MODEL,
     models: Path | None = None,

@@ -1,5 +1,1 @@
-"""What a site's own footage teaches, without labels."""
-
-from stages.calibration.record import Calibration
-
-__all__ = ["Calibration"]
+"""Fits a calibration to a site's own footage, without labels."""

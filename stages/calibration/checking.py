@@ -7,13 +7,13 @@ import numpy as np
 
 from stages.calibration.examples import Examples
 from stages.calibration.fitting import confident_pairs, fit
-from stages.calibration.habits import fit_theta, usual_travel
-from stages.calibration.record import DEVIATIONS_OFFSET, Calibration
+from stages.calibration.handoffs import fit_theta, usual_travel
 from stages.errors import ReidError
-from stages.matching.site_space import SiteSpace
+from stages.matching.calibration import Z_SCORE_OFFSET, Calibration
+from stages.matching.whitening import Whitening
 from stages.metric.pairs import check_finite
 
-FEWEST_PEOPLE, FEWEST_STRANGER_PAIRS = 30, 100
+FEWEST_PEOPLE, FEWEST_IMPOSTOR_PAIRS = 30, 100
 _FOLDS = 3
 _FEWEST_HANDOFFS = 20
 # As a share of the separation.
@@ -29,31 +29,31 @@ class TooLittle(ReidError):
 
 @dataclass(frozen=True)
 class PairScores:
-    """Cosines of held-out pairs in the matcher's space. `unplaced` are the strangers' before that space."""
+    """Cosines of held-out pairs in the matcher's space. `unplaced` are the impostors' before that space."""
 
-    strangers: np.ndarray
+    impostors: np.ndarray
     tracks: np.ndarray
     handoffs: np.ndarray
     unplaced: np.ndarray
 
-    def deviations(self, cosines: np.ndarray) -> np.ndarray:
-        return (cosines - self.strangers.mean()) / max(self.strangers.std(), 1e-6)
+    def z_scores(self, cosines: np.ndarray) -> np.ndarray:
+        return (cosines - self.impostors.mean()) / max(self.impostors.std(), 1e-6)
 
     def bar(self, false_match_rate: float) -> float:
-        """The deviations that this share of strangers exceed."""
-        return float(np.quantile(self.deviations(self.strangers), 1 - false_match_rate))
+        """The z-score that this share of impostors exceed."""
+        return float(np.quantile(self.z_scores(self.impostors), 1 - false_match_rate))
 
     def found(self, cosines: np.ndarray, false_match_rate: float) -> float | None:
-        return float(np.mean(self.deviations(cosines) > self.bar(false_match_rate))) if len(cosines) else None
+        return float(np.mean(self.z_scores(cosines) > self.bar(false_match_rate))) if len(cosines) else None
 
     @property
     def separation(self) -> float:
-        """How far the harder half of true pairs stands above strangers, in deviations.
+        """How far the harder half of true pairs stands above impostors, as a z-score.
 
         The halves of one track share a camera's look, so they decide only where hand-offs are few.
         """
         pairs = self.handoffs if len(self.handoffs) >= _FEWEST_HANDOFFS else self.tracks
-        return float(np.sort(self.deviations(pairs))[: len(pairs) // 2 + 1].mean())
+        return float(np.sort(self.z_scores(pairs))[: len(pairs) // 2 + 1].mean())
 
 
 @dataclass(frozen=True)
@@ -83,7 +83,7 @@ def calibrate(
 ) -> Checked:
     """Fits the kind of metric that gains most on held-out people. "Before" is without any calibration.
 
-    The rate is the most that appearance alone may let through, of pairs of strangers.
+    The rate is the most that appearance alone may let through, of pairs of impostors.
     """
     folds = _folds(examples, false_match_rate)
     plain = [_look_at(examples, fold, model, None) for fold in folds]
@@ -95,7 +95,7 @@ def calibrate(
     calibration = replace(
         fitted,
         threshold=float(np.quantile(after.unplaced, 1 - _MODEL_FALSE_MATCH_RATE)),
-        deviations=after.bar(false_match_rate) - DEVIATIONS_OFFSET,
+        stored_z_score=after.bar(false_match_rate) - Z_SCORE_OFFSET,
         theta=fit_theta(examples, fitted.place(examples.means, examples.cameras)),
         travel=usual_travel(examples),
     )
@@ -112,8 +112,8 @@ def _folds(examples: Examples, false_match_rate: float) -> list[np.ndarray]:
         raise TooLittle("Every track has the same vector. Are the pictures constant?")
     fold_of = np.array([order[person] * _FOLDS // len(order) for person in examples.people])
     folds = [fold_of == fold for fold in range(_FOLDS)]
-    pairs = sum(int(examples.take(fold).strangers.sum()) for fold in folds)
-    if pairs < (needed := max(FEWEST_STRANGER_PAIRS, round(1 / false_match_rate))):
+    pairs = sum(int(examples.take(fold).impostors.sum()) for fold in folds)
+    if pairs < (needed := max(FEWEST_IMPOSTOR_PAIRS, round(1 / false_match_rate))):
         raise TooLittle(f"It takes {needed} pairs of tracks of people seen together, and there are {pairs}.")
     if not all(any(len(shots) > 1 for shots in examples.take(fold).shots) for fold in folds):
         raise TooLittle("The tracks are too short to have an early and a late part.")
@@ -135,7 +135,7 @@ def _look_at(examples: Examples, fold: np.ndarray, model: str, kind: str | None)
     look = fit(examples.take(~fold), model, kind).place if kind else lambda vectors, _: vectors
     unplaced = look(held.means, held.cameras)
     # The matcher's space is learned from the latest tracks, among which are those being matched.
-    space = SiteSpace(unplaced[-_RECENT:], held.people[-_RECENT:], held.cameras[-_RECENT:])
+    space = Whitening(unplaced[-_RECENT:], held.people[-_RECENT:], held.cameras[-_RECENT:])
     *halves, cameras = held.halves()
     early, late = (space.place(look(half, cameras), cameras) for half in halves)
     placed = space.place(unplaced, held.cameras)
@@ -152,10 +152,10 @@ def _compare(before: list[_Seen], after: list[_Seen]) -> tuple[PairScores, PairS
     def scores(folds: list[_Seen]) -> PairScores:
         parts = [
             (
-                each.cosines[each.held.strangers],
+                each.cosines[each.held.impostors],
                 each.halves,
                 each.cosines[pairs],
-                each.unplaced[each.held.strangers],
+                each.unplaced[each.held.impostors],
             )
             for each, pairs in zip(folds, handoffs, strict=True)
         ]

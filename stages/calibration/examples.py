@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from stages.matching.entry import Entry
+from stages.matching.tracklet import Tracklet
 from stages.vectors import unit
 
 # An operator's word on two sightings: their ids, and whether they are one person.
@@ -18,25 +18,25 @@ class Examples:
 
     Attributes:
         shots: each track's vectors, in the order of time.
-        strangers: tracks seen at once by one camera, or told apart by an operator.
+        impostors: tracks seen at once by one camera, or told apart by an operator.
         confirmed: hand-offs that an operator confirmed.
         matched: those, and the hand-offs that stand unchallenged.
     """
 
-    entries: list[Entry]
+    tracklets: list[Tracklet]
     shots: list[np.ndarray]
-    strangers: np.ndarray
+    impostors: np.ndarray
     confirmed: np.ndarray
     matched: np.ndarray
 
     @classmethod
     def of(
-        cls, entries: Sequence[Entry], shots: Sequence[np.ndarray], verdicts: Iterable[Verdict]
+        cls, tracklets: Sequence[Tracklet], shots: Sequence[np.ndarray], verdicts: Iterable[Verdict]
     ) -> "Examples":
-        place = {entry.id: index for index, entry in enumerate(entries)}
+        place = {tracklet.id: index for index, tracklet in enumerate(tracklets)}
 
         def marked(pairs: Iterable[tuple[str, str | None]]) -> np.ndarray:
-            matrix = np.zeros((len(entries), len(entries)), bool)
+            matrix = np.zeros((len(tracklets), len(tracklets)), bool)
             for first, second in pairs:
                 if first in place and second in place:
                     matrix[place[first], place[second]] = True
@@ -47,41 +47,43 @@ class Examples:
             marked((a, b) for a, b, same in verdicts if same == kind) for kind in (True, False)
         )
         together = (
-            (entry.id, other)
-            for entry in entries
-            for other in entry.alongside
-            if other in place and entry.seen_with(entries[place[other]])
+            (tracklet.id, other)
+            for tracklet in tracklets
+            for other in tracklet.alongside
+            if other in place and tracklet.seen_with(tracklets[place[other]])
         )
-        strangers = marked(together) | rejected
-        matched = (marked((entry.id, entry.came_from) for entry in entries) | confirmed) & ~rejected
-        return cls(list(entries), list(shots), strangers, confirmed, matched)
+        impostors = marked(together) | rejected
+        matched = (
+            marked((tracklet.id, tracklet.came_from) for tracklet in tracklets) | confirmed
+        ) & ~rejected
+        return cls(list(tracklets), list(shots), impostors, confirmed, matched)
 
     def __len__(self) -> int:
-        return len(self.entries)
+        return len(self.tracklets)
 
     def take(self, chosen: np.ndarray) -> "Examples":
         """`chosen` is a mask."""
         rows = np.flatnonzero(chosen)
-        matrices = (each[np.ix_(rows, rows)] for each in (self.strangers, self.confirmed, self.matched))
-        return Examples([self.entries[row] for row in rows], [self.shots[row] for row in rows], *matrices)
+        matrices = (each[np.ix_(rows, rows)] for each in (self.impostors, self.confirmed, self.matched))
+        return Examples([self.tracklets[row] for row in rows], [self.shots[row] for row in rows], *matrices)
 
     @property
     def cameras(self) -> list[str]:
-        return [entry.camera for entry in self.entries]
+        return [tracklet.camera for tracklet in self.tracklets]
 
     @property
     def people(self) -> list[int | str]:
-        return [entry.person for entry in self.entries]
+        return [tracklet.person for tracklet in self.tracklets]
 
     @property
     def means(self) -> np.ndarray:
-        return np.array([entry.appearance for entry in self.entries])
+        return np.array([tracklet.appearance for tracklet in self.tracklets])
 
     def halves(self) -> tuple[np.ndarray, np.ndarray, list[str]]:
         """The early and the late part of each track that has two, and its camera."""
         long = [
-            (shots, entry.camera)
-            for shots, entry in zip(self.shots, self.entries, strict=True)
+            (shots, tracklet.camera)
+            for shots, tracklet in zip(self.shots, self.tracklets, strict=True)
             if len(shots) > 1
         ]
         parts = unit(

@@ -5,7 +5,7 @@ from collections import Counter
 import numpy as np
 
 from stages.calibration.examples import Examples
-from stages.calibration.record import Calibration, normalised
+from stages.matching.calibration import Calibration, normalised
 from stages.metric.embedding import Metric
 from stages.metric.products import squared_distances
 from stages.metric.xqda import solve
@@ -19,7 +19,7 @@ _REGULARISATION = 4.0
 # covariance takes in this share of everyone's, and pairs across cameras count this many times over.
 _BEYOND_TRACKS, _ACROSS_CAMERAS, _HALF_TRUSTED_PAIRS = 0.3, 6.0, 100
 _LINKING_ROUNDS = 2
-_STRANGER_QUANTILE = 0.995
+_IMPOSTOR_QUANTILE = 0.995
 # The kernel's centres are means of several people, so that a calibration holds nobody's vector.
 _MOST_CENTRES, _PEOPLE_IN_A_CENTRE = 768, 3
 
@@ -103,12 +103,12 @@ def _kernel_centres(tracks: np.ndarray, people: list[int | str]) -> np.ndarray:
 
 
 def confident_pairs(cosines: np.ndarray, examples: Examples) -> np.ndarray:
-    """Confident hand-offs: tracks that are each other's best on the other's camera, far above strangers."""
+    """Confident hand-offs: tracks that are each other's best on the other's camera, far above impostors."""
     cameras, best = np.array(examples.cameras), np.zeros(cosines.shape, bool)
     for camera in set(examples.cameras):
         columns = np.flatnonzero(cameras == camera)
         best[np.arange(len(best)), columns[cosines[:, columns].argmax(axis=1)]] = True
-    unlike = cosines[examples.strangers] if examples.strangers.any() else cosines
+    unlike = cosines[examples.impostors] if examples.impostors.any() else cosines
     return np.triu(
-        best & best.T & (cosines > np.quantile(unlike, _STRANGER_QUANTILE)) & ~examples.strangers, 1
+        best & best.T & (cosines > np.quantile(unlike, _IMPOSTOR_QUANTILE)) & ~examples.impostors, 1
     )

@@ -1,4 +1,4 @@
-"""From a model's name to a detector."""
+"""Loads the detector that a name or a path stands for."""
 
 import logging
 import re
@@ -10,6 +10,7 @@ from stages.detection.yolo import load_yolo
 from stages.errors import InputError, ReidError
 from stages.hub import hub_folder
 from stages.inference import Compute
+from stages.quiet import quietly
 
 log = logging.getLogger(__name__)
 
@@ -19,6 +20,7 @@ ULTRALYTICS_DOWNLOADS = "https://github.com/ultralytics/assets/releases/download
 _PATIENCE_SECONDS = 4
 
 
+@quietly()
 def load_detector(
     name: str | Path = "auto", models: Path | None = None, compute: Compute | None = None
 ) -> Detector:

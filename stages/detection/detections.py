@@ -68,19 +68,19 @@ class Detections:
         return Detections(self.boxes[indices], self.scores[indices], masks)
 
 
-def distinct(boxes: np.ndarray, scores: np.ndarray, overlap: float) -> np.ndarray:
+def nms(boxes: np.ndarray, scores: np.ndarray, overlap: float) -> np.ndarray:
     """Non-maximum suppression: the indices of the boxes that no better one overlaps by that IoU."""
     corner_and_size = np.column_stack([boxes[:, :2], boxes[:, 2:] - boxes[:, :2]])
     return np.array(cv2.dnn.NMSBoxes(corner_and_size.tolist(), scores.tolist(), 0, overlap), int)
 
 
 @dataclass(frozen=True)
-class Habits:
+class DetectorProfile:
     """How a detector is best used.
 
     Attributes:
         side: the long side, in pixels, at which it sees a whole frame.
-        sure: the score from which a detection may start a track.
+        confident_score: the score from which a detection may start a track.
         person_height: the height that people are scaled to when only parts of a frame are looked at,
             or None if it is always given whole frames.
         canvas: the only height and width that it takes, if it has such a limit.
@@ -89,7 +89,7 @@ class Habits:
     """
 
     side: int
-    sure: float
+    confident_score: float
     person_height: int | None
     canvas: tuple[int, int] | None = None
     interval: float = 0.1
@@ -98,7 +98,7 @@ class Habits:
 
 class Detector(Protocol):
     name: str
-    habits: Habits
+    profile: DetectorProfile
 
     def __call__(self, image: np.ndarray, masks: bool) -> Detections:
         """The people in an RGB image whose sides are multiples of 32, doubtful ones included."""

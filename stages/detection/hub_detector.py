@@ -10,7 +10,7 @@ from scipy import special
 from stages.appearance.crops import IMAGENET_DEVIATION, IMAGENET_MEAN
 from stages.boxes import from_centres
 from stages.cache import sha256
-from stages.detection.detections import Detections, Habits, distinct
+from stages.detection.detections import Detections, DetectorProfile, nms
 from stages.errors import InputError
 from stages.inference import Compute, TorchModel, load_network
 from stages.inference.examples import example_scenes
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 _LOWEST_SCORE = 0.3
 _SAME_PERSON_IOU = 0.6
-# Attention loses too much in int8. The convolutions, which are most of the work, do not.
+# RegionScheduler loses too much in int8. The convolutions, which are most of the work, do not.
 _TRANSFORMER = (r"^(?!.*backbone).*(linear|matmul|attention|layer_norm|add|mul).*",)
 
 
@@ -69,7 +69,7 @@ class HubDetector:
         self._softmax = logits.shape[-1] > self._classes
         # They need the whole scene: on packed regions DETR misses most people. It takes a grey margin
         # for its training's padding, and then gives boxes as fractions of the rest.
-        self.habits = Habits(
+        self.profile = DetectorProfile(
             max(canvas or (640,)), 0.85 if self._softmax else 0.45, None, canvas, interval=0.2, stretch=True
         )
 
@@ -80,7 +80,7 @@ class HubDetector:
         ]
         likely = scores > _LOWEST_SCORE
         boxes = from_centres(fractions[likely] * np.array(image.shape[1::-1] * 2, np.float32))
-        return Detections(boxes, scores[likely]).take(distinct(boxes, scores[likely], _SAME_PERSON_IOU))
+        return Detections(boxes, scores[likely]).take(nms(boxes, scores[likely], _SAME_PERSON_IOU))
 
 
 def _settings(folder: Path, name: str) -> dict:

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from stages.boxes import areas, centres, clipped, insets, sizes
-from stages.detection.detections import Detections, Detector, Habits, distinct
+from stages.detection.detections import Detections, Detector, DetectorProfile, nms
 
 _GREY = 114
 _GAP = 4
@@ -36,14 +36,14 @@ class Layout:
         return self.height * self.width
 
 
-def whole_frame(shape: tuple[int, ...], scale: float, habits: Habits) -> Layout:
-    if habits.canvas:
-        scale = min(habits.canvas[0] / shape[0], habits.canvas[1] / shape[1])
+def whole_frame(shape: tuple[int, ...], scale: float, profile: DetectorProfile) -> Layout:
+    if profile.canvas:
+        scale = min(profile.canvas[0] / shape[0], profile.canvas[1] / shape[1])
     height, width = (max(1, round(side * scale)) for side in shape[:2])
     # DETR places boxes badly in a very narrow picture.
-    least_width = 2 * height // 3 if habits.stretch else 0
-    canvas = habits.canvas or (_round_up(height, 32), _round_up(max(width, least_width), 32))
-    if habits.stretch:
+    least_width = 2 * height // 3 if profile.stretch else 0
+    canvas = profile.canvas or (_round_up(height, 32), _round_up(max(width, least_width), 32))
+    if profile.stretch:
         height, width = canvas
     return Layout(np.array([[0, 0, shape[1], shape[0]]]), np.array([[0, 0, width, height]]), *canvas)
 
@@ -153,7 +153,7 @@ def detect(
     found = zip(*(_detect_on_canvas(detector, image, layout, masks) for layout in layouts), strict=True)
     whole, cut = map(Detections.joined, found)
     # Regions may overlap, and then hold the same person twice.
-    return whole.take(distinct(whole.boxes, whole.scores, _SAME_PERSON_IOU)), cut
+    return whole.take(nms(whole.boxes, whole.scores, _SAME_PERSON_IOU)), cut
 
 
 def _detect_on_canvas(

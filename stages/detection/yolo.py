@@ -8,7 +8,7 @@ import yaml
 
 from stages.boxes import from_centres
 from stages.cache import sha256
-from stages.detection.detections import Detections, Detector, Habits, Mask, distinct
+from stages.detection.detections import Detections, Detector, DetectorProfile, Mask, nms
 from stages.detection.packing import CANVASES
 from stages.errors import InputError
 from stages.inference import Compute, Network, TorchModel, load_network
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     import ultralytics
 
 _LOWEST_SCORE = 0.1
-_SURE = 0.4
+_CONFIDENT_SCORE = 0.4
 _SAME_PERSON_IOU = 0.6
 _PERSON_HEIGHT = 80
 _SIDE = 640
@@ -30,9 +30,9 @@ _HEAD_ARITHMETIC = (r".*model\.2[23]/.*", r".*model\.2[23]\.dfl.*")
 
 
 class YoloDetector:
-    def __init__(self, name: str, network: Network, habits: Habits, person: int = 0) -> None:
-        self.name, self.habits, self._network, self._person = name, habits, network, person
-        height, width = habits.canvas or (64, 64)
+    def __init__(self, name: str, network: Network, profile: DetectorProfile, person: int = 0) -> None:
+        self.name, self.profile, self._network, self._person = name, profile, network, person
+        height, width = profile.canvas or (64, 64)
         probe = network(np.zeros((1, height, width, 3), np.uint8))
         if len(probe) != 2 or probe[1].ndim != 4:
             raise InputError(f"{name} is not a segmentation model. Use one such as yolo11n-seg.")
@@ -41,7 +41,7 @@ class YoloDetector:
     def __call__(self, image: np.ndarray, masks: bool) -> Detections:
         outputs = self._network(image[None], 2 if masks else 1)
         boxes, scores, weights = self._candidates(outputs[0][0], image.shape)
-        kept = distinct(boxes, scores, _SAME_PERSON_IOU)
+        kept = nms(boxes, scores, _SAME_PERSON_IOU)
         if not masks:
             return Detections(boxes[kept], scores[kept])
         basis = outputs[1][0]
@@ -69,7 +69,7 @@ class PredictDetector:
     def __init__(self, path: Path, compute: Compute) -> None:
         import threading
 
-        self.name, self.habits = path.name, Habits(_SIDE, _SURE, None)
+        self.name, self.profile = path.name, DetectorProfile(_SIDE, _CONFIDENT_SCORE, None)
         self._model, self._lock = _open(path), threading.Lock()
         self._options = {
             "device": 0 if compute.uses_cuda() else "cpu",
@@ -100,7 +100,9 @@ def load_yolo(path: Path, compute: Compute) -> Detector:
         cuda = compute.uses_cuda()
         network = load_network(yolo_model(path, cuda), compute)
         # A GPU gains more from batching equal frames than from smaller, unequal inputs.
-        return YoloDetector(path.name, network, Habits(_SIDE, _SURE, None if cuda else _PERSON_HEIGHT))
+        return YoloDetector(
+            path.name, network, DetectorProfile(_SIDE, _CONFIDENT_SCORE, None if cuda else _PERSON_HEIGHT)
+        )
     graph = path if path.suffix in (".onnx", ".xml") else next(path.glob("*.xml"), None)
     if graph is None:
         return PredictDetector(path, compute)
@@ -113,12 +115,12 @@ def load_yolo(path: Path, compute: Compute) -> Detector:
     about = graph.with_name("metadata.yaml")
     person = _person_class(yaml.safe_load(about.read_bytes())["names"], path) if about.is_file() else 0
     _, height, width = export.shape
-    habits = (
-        Habits(_SIDE, _SURE, _PERSON_HEIGHT)
+    profile = (
+        DetectorProfile(_SIDE, _CONFIDENT_SCORE, _PERSON_HEIGHT)
         if height < 0
-        else Habits(max(height, width), _SURE, None, (height, width))
+        else DetectorProfile(max(height, width), _CONFIDENT_SCORE, None, (height, width))
     )
-    return YoloDetector(path.name, export, habits, person)
+    return YoloDetector(path.name, export, profile, person)
 
 
 def yolo_model(path: Path, cuda: bool) -> TorchModel:

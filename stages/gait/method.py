@@ -1,4 +1,8 @@
-"""The choices that make up a gait descriptor, and the named sets of them."""
+"""The choices that make up a gait descriptor, and the named sets of them.
+
+Paper A is "Long-Term Person Re-Identification Based on Appearance and Gait Feature Fusion under Covariate
+Changes", Processes 10(4), 770, 2022.
+"""
 
 import zlib
 from dataclasses import astuple, dataclass, replace

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from stages.matching.arrivals import SAME_VISIT_SECONDS, origins
-from stages.matching.entry import NO_CAMERA, Entry, travel_seconds
 from stages.matching.evidence import SiteModel
 from stages.matching.leads import same_walker
 from stages.matching.model import CONFIDENT
-from stages.matching.roster import Roster
+from stages.matching.pool import TrackletPool
 from stages.matching.solution import Evidence, Solution
+from stages.matching.tracklet import NO_CAMERA, Tracklet, travel_seconds
 
 _RIPE_SECONDS, _CLEAR_WEIGHT = 0.9, 3.0
 _HISTORY, _SHOWN_CHOICES = 48, 4
@@ -21,35 +21,37 @@ _CONVINCING = 3.0
 
 @dataclass(frozen=True)
 class Handoff:
-    source: Entry
-    arrival: Entry
+    source: Tracklet
+    arrival: Tracklet
     evidence: Evidence
 
 
 class Announcer:
-    def __init__(self, site: SiteModel, roster: Roster) -> None:
-        self._site, self._roster = site, roster
+    def __init__(self, site: SiteModel, pool: TrackletPool) -> None:
+        self._site, self._pool = site, pool
 
-    def compare(self, entry: Entry, others: Sequence[Entry]) -> list[Evidence]:
+    def compare(self, tracklet: Tracklet, others: Sequence[Tracklet]) -> list[Evidence]:
         """With each of some sightings alone."""
-        pairs = Solution(self._site, self._roster, [entry, *others], {})
+        pairs = Solution(self._site, self._pool, [tracklet, *others], {})
         return pairs.evidence([0], range(1, len(others) + 1))
 
     def handoff(self, solution: Solution, index: int) -> Handoff | None:
         """For a free sighting that has been given its identity."""
-        entry = solution.free[index]
-        if entry.came_from or entry.still or not entry.identity or not is_ripe(entry):
+        tracklet = solution.free[index]
+        if tracklet.came_from or tracklet.still or not tracklet.identity or not is_ripe(tracklet):
             return None
         person = [
-            each for each in self._roster.exemplars(entry.identity, entry.serial, _HISTORY) if not each.still
+            each
+            for each in self._pool.exemplars(tracklet.identity, tracklet.serial, _HISTORY)
+            if not each.still
         ]
-        if not (sources := origins(entry, person, self._site.overlap)[:_SHOWN_CHOICES]):
+        if not (sources := origins(tracklet, person, self._site.overlap)[:_SHOWN_CHOICES]):
             return None
         label = solution.labels[index]
         since = [
             i
             for i, other in enumerate(solution.free)
-            if solution.labels[i] == label and not other.began_before(entry)
+            if solution.labels[i] == label and not other.began_before(tracklet)
         ]
         # Its own later fragments must not vouch for it, nor it ride on them.
         sets = [index], since
@@ -57,14 +59,14 @@ class Announcer:
         if chances.min() < CONFIDENT:
             return None
         (evidence,) = solution.evidence(sets[chances.argmin()], [label])
-        source = self._shown(entry, sources, evidence.log_odds["prior"])
-        return Handoff(source, entry, evidence) if source else None
+        source = self._shown(tracklet, sources, evidence.log_odds["prior"])
+        return Handoff(source, tracklet, evidence) if source else None
 
-    def _shown(self, entry: Entry, sources: Sequence[Entry], prior: float) -> Entry | None:
+    def _shown(self, tracklet: Tracklet, sources: Sequence[Tracklet], prior: float) -> Tracklet | None:
         """An operator judges by two pictures, so the source must be convincing alone, and clear if it can."""
         support = {
             source: evidence.log_odds["appearance"] + evidence.log_odds["ground"]
-            for source, evidence in zip(sources, self.compare(entry, sources), strict=True)
+            for source, evidence in zip(sources, self.compare(tracklet, sources), strict=True)
         }
         convincing = [source for source in sources if support[source] + min(prior, 0) > _CONVINCING]
         clear = (source for source in convincing if source.weight >= _CLEAR_WEIGHT)
@@ -72,8 +74,8 @@ class Announcer:
 
     def watched(self, solution: Solution, index: int, watched: Collection[int]) -> list[Handoff]:
         """One for each visit. The probabilities of watched people who look alike add up."""
-        entry, present = solution.free[index], [each for each in solution.rests if each in watched]
-        if entry.still or not present or not is_ripe(entry):
+        tracklet, present = solution.free[index], [each for each in solution.rests if each in watched]
+        if tracklet.still or not present or not is_ripe(tracklet):
             return []
         labels = {identity: int(solution.labels[solution.rests[identity]]) for identity in present}
         # Someone who is known under another name or number is compared as a whole.
@@ -81,28 +83,28 @@ class Announcer:
         own, whole = solution.chances([index], person)
         best = max(labels.values(), key=own.__getitem__)
         matches = {best: [index]} if own[list(set(labels.values()))].sum() >= CONFIDENT else {}
-        sure = own[solution.labels[index]]
-        matches |= {label: person for label in labels.values() if sure * whole[label] >= CONFIDENT}
+        certainty = own[solution.labels[index]]
+        matches |= {label: person for label in labels.values() if certainty * whole[label] >= CONFIDENT}
         told = {
             identity
-            for other in (entry, *self._roster.exemplars(entry.identity, entry.serial))
-            if other.camera == entry.camera and travel_seconds(other, entry) <= SAME_VISIT_SECONDS
+            for other in (tracklet, *self._pool.exemplars(tracklet.identity, tracklet.serial))
+            if other.camera == tracklet.camera and travel_seconds(other, tracklet) <= SAME_VISIT_SECONDS
             for identity in other.flagged
         }
         return [
-            Handoff(self._portrait(identity), entry, *solution.evidence(matches[label], [label]))
+            Handoff(self._portrait(identity), tracklet, *solution.evidence(matches[label], [label]))
             for identity, label in labels.items()
             if label in matches and identity not in told
         ]
 
-    def _portrait(self, identity: int) -> Entry:
-        return min(self._roster.exemplars(identity), key=lambda each: (each.camera != NO_CAMERA, each.serial))
+    def _portrait(self, identity: int) -> Tracklet:
+        return min(self._pool.exemplars(identity), key=lambda each: (each.camera != NO_CAMERA, each.serial))
 
-    def lead(self, entry: Entry) -> Handoff | None:
-        source = same_walker(entry, self._roster, self._site.looks)
-        return Handoff(source, entry, *self.compare(entry, [source])) if source else None
+    def lead(self, tracklet: Tracklet) -> Handoff | None:
+        source = same_walker(tracklet, self._pool, self._site.appearance)
+        return Handoff(source, tracklet, *self.compare(tracklet, [source])) if source else None
 
 
-def is_ripe(entry: Entry) -> bool:
+def is_ripe(tracklet: Tracklet) -> bool:
     """In its first moments a track shows one pose, in a box that has not been steadied."""
-    return entry.final or entry.end - entry.start >= _RIPE_SECONDS
+    return tracklet.final or tracklet.end - tracklet.start >= _RIPE_SECONDS

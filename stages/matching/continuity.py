@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from stages.matching.entry import Entry
+from stages.matching.tracklet import Tracklet
 
 LONGEST_GAP_SECONDS = 6.0
 # In body heights: the error of a box, what each second out of sight adds to it, and a running pace.
@@ -14,7 +14,7 @@ _HEIGHT_ERROR = 0.2
 _TURN = 0.5
 
 
-def continuity(first: Entry, second: Entry) -> tuple[float, float]:
+def continuity(first: Tracklet, second: Tracklet) -> tuple[float, float]:
     """How well the later one fits the earlier one's course, from 0 to 1, and 1 if nobody is so quick."""
     if not (len(first.path) and len(second.path)):
         return 0.0, 0.0

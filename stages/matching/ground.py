@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from stages.matching.entry import Entry
+from stages.matching.tracklet import Tracklet
 
 _STEP_SECONDS, _MOST_STEPS = 0.25, 60
 # In body heights: how near the feet of one person lie, and how far they must go to show anything.
@@ -27,7 +27,7 @@ class Footsteps:
     start: float
 
     @classmethod
-    def of(cls, first: Entry, second: Entry) -> "Footsteps | None":
+    def of(cls, first: Tracklet, second: Tracklet) -> "Footsteps | None":
         start, end = max(first.start, second.start), min(first.end, second.end)
         if end <= start or not (len(first.path) and len(second.path)):
             return None
@@ -65,7 +65,7 @@ class Floor:
             errors = mapped[..., :2] / mapped[..., 2:] - steps.feet[::-1]
             return np.sqrt(np.sqrt(np.vecdot(errors, errors).prod(axis=0)) / steps.heights.prod(axis=0))
 
-    def agreement(self, first: Entry, second: Entry) -> tuple[float, float]:
+    def agreement(self, first: Tracklet, second: Tracklet) -> tuple[float, float]:
         """The seconds for which two tracks stood in one place, and those for which they stood apart."""
         steps = Footsteps.of(first, second)
         if steps is None or steps.start < self.since:
@@ -75,7 +75,7 @@ class Floor:
         return steps.seconds * float(near.sum()), steps.seconds * float(far.sum())
 
 
-def learn_floor(pairs: Sequence[tuple[Entry, Entry]], known: Floor | None) -> Floor | None:
+def learn_floor(pairs: Sequence[tuple[Tracklet, Tracklet]], known: Floor | None) -> Floor | None:
     """From tracks of two cameras that look alike and were seen at once, the oldest first.
 
     Only looks may choose the pairs. If the floor chose them too, it would outlast a move of the camera.

@@ -1,61 +1,87 @@
-"""Nearest vectors by inner product, through FAISS."""
+"""Finds the nearest vectors by inner product, through FAISS."""
 
-import faiss
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
 import numpy as np
 
-# One query at a time gains nothing from threads, and the cores belong to the cameras.
-faiss.omp_set_num_threads(1)
-
-EXACT_UP_TO = 10_000
-_CODE_BITS = 512
+CODE_BYTES = 64
 _SHORTLIST = 5
 
 
+@cache
+def _faiss() -> Any:
+    # Most commands search nothing, and start sooner without it.
+    import faiss
+
+    # One query at a time gains nothing from threads, and the cores belong to the cameras.
+    faiss.omp_set_num_threads(1)
+    return faiss
+
+
+@cache
+def _planes(length: int) -> np.ndarray:
+    # Galleries keep codes, so these need the generator whose numbers NumPy never changes.
+    return np.random.RandomState(0).standard_normal((length, 8 * CODE_BYTES)).astype(np.float32)
+
+
+def binary_codes(vectors: np.ndarray, centre: np.ndarray) -> np.ndarray:
+    """The signs of a random projection. Without `centre`, all of a site's vectors would share many bits."""
+    return np.packbits((vectors - centre) @ _planes(len(centre)) > 0, axis=1)
+
+
+@dataclass(frozen=True)
+class CodedVectors:
+    """Vectors of which only the binary codes are in memory. `fetch` gives whole ones by their labels."""
+
+    labels: np.ndarray
+    codes: np.ndarray
+    centre: np.ndarray
+    fetch: Callable[[Sequence[int]], Mapping[int, np.ndarray]]
+
+    def shortlist(self, vector: np.ndarray, count: int, among: Collection[int] | None) -> list[int]:
+        rows = slice(None) if among is None else np.isin(self.labels, np.fromiter(among, int))
+        labels, query = self.labels[rows], binary_codes(vector[None], self.centre)
+        if len(labels) > count:
+            labels = labels[_faiss().knn_hamming(query, self.codes[rows], count)[1][0]]
+        return list(labels.tolist())
+
+
 class VectorIndex:
-    """Exact for a small gallery. A large one is searched by the signs of a random projection.
+    """Searches the vectors that were put in it exactly, and any `stored` ones by way of a shortlist."""
 
-    That gives a shortlist for the caller to score exactly, needs no training, and lets vectors be removed.
-    """
-
-    def __init__(self, exact_up_to: int = EXACT_UP_TO) -> None:
-        self._exact_up_to = exact_up_to
+    def __init__(self, stored: CodedVectors | None = None) -> None:
+        self._stored = stored
         self._vectors: dict[int, np.ndarray] = {}
-        self._exact: faiss.Index | None = None
-        self._coded: faiss.IndexBinary | None = None
+        self._exact: Any = None
+        # The labels whose stored vectors no longer hold.
+        self._outdated: set[int] = set()
 
-    def put(self, label: int, vector: np.ndarray) -> None:
-        self.remove([label])
-        self._vectors[label] = vector
-        if self._coded is not None:
-            self._coded.add_with_ids(self._codes(vector[None]), np.array([label]))
-        elif len(self._vectors) > self._exact_up_to:
-            self._switch_to_codes()
+    def update(self, vectors: Mapping[int, np.ndarray | None]) -> None:
+        """Adds or replaces vectors. None removes one."""
+        if held := [label for label in vectors if self._vectors.pop(label, None) is not None]:
+            self._exact.remove_ids(np.array(held))
+        if new := {label: vector for label, vector in vectors.items() if vector is not None}:
+            rows = np.array(list(new.values()))
+            self._exact = self._exact or _faiss().IndexIDMap(_faiss().IndexFlatIP(rows.shape[1]))
+            self._exact.add_with_ids(rows, np.array(list(new)))
+            self._vectors |= new
+        self._outdated.update(vectors)
+
+    def nearest(self, vector: np.ndarray, count: int, among: Collection[int] | None = None) -> list[int]:
+        """Labels, the nearest first. `among` keeps to those labels."""
+        if among is not None:
+            found = [label for label in among if label in self._vectors]
         else:
-            self._exact = self._exact or faiss.IndexIDMap(faiss.IndexFlatIP(len(vector)))
-            self._exact.add_with_ids(vector[None], np.array([label]))
-
-    def remove(self, labels: list[int]) -> None:
-        held = [label for label in labels if self._vectors.pop(label, None) is not None]
-        if held and (index := self._coded or self._exact):
-            index.remove_ids(np.array(held))
-
-    def nearest(self, vector: np.ndarray, count: int) -> list[int]:
-        """Labels, the nearest first."""
-        if self._coded is None:
             found = self._exact.search(vector[None], count)[1][0].tolist() if self._exact else []
-            return [label for label in found if label >= 0]
-        found = self._coded.search(self._codes(vector[None]), _SHORTLIST * count)[1][0].tolist()
-        labels = [label for label in found if label >= 0]
-        scores = np.array([self._vectors[label] for label in labels]).reshape(-1, len(vector)) @ vector
+            found = [label for label in found if label >= 0]
+            if self._stored is None:
+                return found
+        candidates = {label: self._vectors[label] for label in found}
+        if self._stored:
+            listed = self._stored.shortlist(vector, _SHORTLIST * count, among)
+            candidates |= self._stored.fetch([label for label in listed if label not in self._outdated])
+        labels, scores = list(candidates), np.array([*candidates.values()]).reshape(-1, len(vector)) @ vector
         return [labels[place] for place in np.argsort(-scores, kind="stable")[:count]]
-
-    def _switch_to_codes(self) -> None:
-        vectors = np.array(list(self._vectors.values()))
-        # What all of a site's vectors share would set the same bits in all of them.
-        self._centre = vectors.mean(axis=0)
-        self._planes = np.random.default_rng(0).standard_normal((vectors.shape[1], _CODE_BITS), np.float32)
-        self._exact, self._coded = None, faiss.IndexBinaryIDMap(faiss.IndexBinaryFlat(_CODE_BITS))
-        self._coded.add_with_ids(self._codes(vectors), np.array(list(self._vectors)))
-
-    def _codes(self, vectors: np.ndarray) -> np.ndarray:
-        return np.packbits((vectors - self._centre) @ self._planes > 0, axis=1)

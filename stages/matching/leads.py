@@ -3,32 +3,35 @@
 import math
 
 from stages.gait import comparable_views
-from stages.matching.entry import Entry, travel_seconds
-from stages.matching.looks import Looks
-from stages.matching.roster import Roster
-from stages.vectors import unit
+from stages.matching.appearance import AppearanceStatistics, gait_cosine
+from stages.matching.pool import TrackletPool
+from stages.matching.tracklet import Tracklet, travel_seconds
 
-# Gait alone is weak, so it needs many deviations, and is asked only once clothes may have changed.
-_SPREAD, _DEVIATIONS, _MARGIN, _SECONDS = 0.16, 2.0, 0.8, 6 * 3600
+# Gait alone is weak, so it needs a high z-score, and is asked only once clothes may have changed.
+_SPREAD, _Z_SCORE, _MARGIN, _SECONDS = 0.16, 2.0, 0.8, 6 * 3600
 _SHORTLIST = 8
 
 
-def same_walker(entry: Entry, roster: Roster, looks: Looks) -> Entry | None:
+def same_walker(tracklet: Tracklet, pool: TrackletPool, statistics: AppearanceStatistics) -> Tracklet | None:
     """A sighting whose walk is like this one's, when nobody else's is."""
-    walk, usual = entry.walk, looks.usual_walk
-    if not (walk and entry.timed) or usual is None or roster.exemplars(entry.identity, count=2) != [entry]:
+    walk, usual = tracklet.walk, statistics.usual_walk
+    if (
+        not (walk and tracklet.timed)
+        or usual is None
+        or pool.exemplars(tracklet.identity, count=2) != [tracklet]
+    ):
         return None
-    best: dict[int, tuple[float, Entry]] = {}
-    for other in reversed(roster.walks_like(walk.vector, _SHORTLIST)):
+    best: dict[int, tuple[float, Tracklet]] = {}
+    for other in reversed(pool.load(pool.nearest("walks", walk.vector, _SHORTLIST))):
         theirs = other.walk
-        if other is not entry and other.identity and theirs and comparable_views(walk.view, theirs.view):
-            best[other.identity] = float(unit(walk.vector - usual) @ unit(theirs.vector - usual)), other
+        if other is not tracklet and other.identity and theirs and comparable_views(walk.view, theirs.view):
+            best[other.identity] = gait_cosine(walk, theirs, usual), other
     if not best:
         return None
     (cosine, source), *others = sorted(best.values(), key=lambda each: -each[0])
-    # The best of many strangers' scores rises with the root of the logarithm of their number.
-    chance = math.sqrt(2 * math.log(len(roster.identities))) + _DEVIATIONS
+    # The best of many impostors' scores rises with the root of the logarithm of their number.
+    chance = math.sqrt(2 * math.log(pool.people)) + _Z_SCORE
     bar = max([_SPREAD * chance, *(each + _SPREAD * _MARGIN for each, _ in others)])
-    person = roster.exemplars(source.identity)
-    long_ago = all(each.timed and travel_seconds(each, entry) >= _SECONDS for each in person)
+    person = pool.exemplars(source.identity)
+    long_ago = all(each.timed and travel_seconds(each, tracklet) >= _SECONDS for each in person)
     return source if cosine >= bar and long_ago else None

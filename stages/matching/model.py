@@ -24,7 +24,7 @@ import numpy as np
     OTHER_PLACE,  # seconds apart on such a floor
     TOGETHER,  # seconds side by side in one picture
     TWO_PLACES,  # times that one person would have been in two places at once
-    SURELY_TOGETHER,  # the seconds side by side for which crops before and after vouch
+    VERIFIED_TOGETHER,  # the seconds side by side for which crops before and after vouch
     FORBIDDEN,  # by an operator, or by a link's least time
 ) = range(12)
 SUMS = 12
@@ -54,8 +54,8 @@ class SiteFacts:
     """What the model needs to know of a site. Arrays serve too, for fitting on many sites at once.
 
     Attributes:
-        spread: the deviation of the cosine between strangers.
-        tail: the cosine beyond which hardly any strangers lie.
+        spread: the deviation of the cosine between impostors.
+        tail: the cosine beyond which hardly any impostors lie.
         known_odds: the odds that a sighting shows someone known rather than someone new.
         anyone: the chance, for each known person, of being the next to return after a long absence.
         people: how many are known. The more there are, the likelier a close look-alike.
@@ -79,10 +79,10 @@ def terms(
     cosine = sums[LIKENESS] / lengths
     kinship = np.minimum(np.abs(sums[KINSHIP]) / lengths, 1)
     appearance = weights["likeness"] * cosine * np.sqrt(kinship) + weights["kinship"] * kinship * kinship
-    # Many strangers look somewhat alike, and very few look the same.
+    # Many impostors look somewhat alike, and very few look the same.
     appearance += weights["closeness"] * np.maximum(cosine - site.tail, 0) ** 2
     # People who were seen together are at best twins, of whom likeness says nothing.
-    appearance = np.minimum(appearance, _TWIN_ODDS / (sums[SURELY_TOGETHER] + 1e-3))
+    appearance = np.minimum(appearance, _TWIN_ODDS / (sums[VERIFIED_TOGETHER] + 1e-3))
     walks = sums[WALKS] / (sums[WALK_QUALITY] + 0.5)
     expected = np.log(site.known_odds * (np.minimum(sums[EXPECTED], 1) + site.anyone))
     same_place, other_place, together, two_places = np.log1p(sums[SAME_PLACE : TWO_PLACES + 1])

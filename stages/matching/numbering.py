@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Callable, Container
 from dataclasses import dataclass, field
 
-from stages.matching.entry import Entry
 from stages.matching.solution import Solution
+from stages.matching.tracklet import Tracklet
 
 # The summed quality of crops that makes someone new a person. With less, a track stays undecided.
 _ENOUGH_IN_VIEW, _ENOUGH_ENDED = 3.0, 0.3
@@ -15,7 +15,7 @@ _ENOUGH_IN_VIEW, _ENOUGH_ENDED = 3.0, 0.3
 class Numbers:
     """The identity of each free sighting, and the identities that are absorbed, with those that keep them."""
 
-    assigned: dict[Entry, int | None] = field(default_factory=dict)
+    assigned: dict[Tracklet, int | None] = field(default_factory=dict)
     absorbed: dict[int, int] = field(default_factory=dict)
 
 
@@ -26,7 +26,9 @@ def number(
     numbers, free, clusters = Numbers(), solution.free, solution.clusters()
     kept: dict[int, int] = {}
     claims: Counter[tuple[int, int]] = Counter()
-    founders = {entry.identity: entry for entry in sorted(free, key=lambda entry: -entry.serial)}
+    founders = {
+        tracklet.identity: tracklet for tracklet in sorted(free, key=lambda tracklet: -tracklet.serial)
+    }
     for place, cluster in enumerate(clusters):
         if known := [solution.identities[index] for index in cluster if index >= len(free)]:
             kept[place] = min(known, key=lambda identity: (identity not in named, identity))
@@ -43,13 +45,15 @@ def number(
         own = [i for (p, i), weight in claims.items() if p == place and _holder(claims, i) == place]
         if place not in kept and own:
             kept[place] = min(own)
-        entries = [free[index] for index in cluster if index < len(free)]
-        enough = _ENOUGH_ENDED if any(entry.final for entry in entries) else _ENOUGH_IN_VIEW
-        if place not in kept and sum(entry.weight for entry in entries) >= enough:
+        tracklets = [free[index] for index in cluster if index < len(free)]
+        enough = _ENOUGH_ENDED if any(tracklet.final for tracklet in tracklets) else _ENOUGH_IN_VIEW
+        if place not in kept and sum(tracklet.weight for tracklet in tracklets) >= enough:
             kept[place] = new_identity()
-        numbers.assigned |= dict.fromkeys(entries, kept.get(place))
+        numbers.assigned |= dict.fromkeys(tracklets, kept.get(place))
 
-    joining = [index for index, entry in enumerate(free) if not entry.identity and numbers.assigned[entry]]
+    joining = [
+        index for index, tracklet in enumerate(free) if not tracklet.identity and numbers.assigned[tracklet]
+    ]
     if joining and not guess:
         for index, chances in zip(joining, solution.chances(*([index] for index in joining)), strict=True):
             if 0 < chances[solution.labels[index]] < 0.5:

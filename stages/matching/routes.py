@@ -8,7 +8,7 @@ import numpy as np
 from scipy.sparse import csgraph
 
 
-class Link(Protocol):
+class CameraLink(Protocol):
     @property
     def between(self) -> tuple[str, str]: ...
     @property
@@ -30,7 +30,7 @@ class Routes:
 
     def __init__(
         self,
-        links: Iterable[Link],
+        links: Iterable[CameraLink],
         usual: Mapping[tuple[str, str], tuple[float, float]],
         cameras: Mapping[str, int],
     ) -> None:

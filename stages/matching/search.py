@@ -1,14 +1,14 @@
-"""Who in the gallery looks like a photo, a clip or a sighting."""
+"""Finds who in the gallery looks like a photo, a clip or a sighting."""
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Collection
 from dataclasses import dataclass
 
-from stages.matching.entry import Entry
 from stages.matching.matcher import Matcher
 from stages.matching.model import CONFIDENT
-from stages.matching.roster import nearest_of
+from stages.matching.pool import TrackletPool, nearest_of
 from stages.matching.solution import Evidence, Solution
+from stages.matching.tracklet import Tracklet
 
 _SHORTLIST, _PEOPLE = 300, 100
 # Look-alikes, or two numbers of one person, share the probability. Those with this much count together.
@@ -19,22 +19,20 @@ _LIKELY = 0.1
 class Found:
     """One person, or one undecided track. `sightings` has the most alike first."""
 
-    sightings: list[Entry]
+    sightings: list[Tracklet]
     evidence: Evidence
     confident: bool
 
 
-def search(matcher: Matcher, probe: Entry, wanted: Callable[[Entry], bool] | None = None) -> list[Found]:
-    """The likeliest first. `wanted` chooses the sightings to list, and leaves the probabilities alone."""
+def search(matcher: Matcher, probe: Tracklet, among: Collection[int] | None = None) -> list[Found]:
+    """The likeliest first. `among` has the serial numbers to list, and leaves the probabilities alone."""
     matcher.learn()
-    rivals = listed = _by_person(matcher.roster.sightings_like(probe.appearance, _SHORTLIST), probe)
-    if wanted:
-        passed = list(filter(wanted, matcher.entries.values()))
-        listed = _by_person(nearest_of(passed, probe.appearance, _SHORTLIST), probe)
+    rivals = _by_person(matcher.pool, probe, None)
+    listed = rivals if among is None else _by_person(matcher.pool, probe, among)
     nearest = [own[0] for own in (listed | rivals).values()]
-    undecided = [entry for entry in nearest if not entry.identity]
-    people = {entry.identity: entry.serial for entry in nearest if entry.identity}
-    solution = Solution(matcher.site, matcher.roster, [probe, *undecided], people, searching=True)
+    undecided = [tracklet for tracklet in nearest if not tracklet.identity]
+    people = {tracklet.identity: tracklet.serial for tracklet in nearest if tracklet.identity}
+    solution = Solution(matcher.site, matcher.pool, [probe, *undecided], people, searching=True)
     groups = {group[0].person: index for index, group in enumerate(solution.groups) if index}
     evidence = dict(zip(groups, solution.evidence([0], groups.values()), strict=True))
     likely = {person: each.probability for person, each in evidence.items() if each.probability >= _LIKELY}
@@ -43,9 +41,13 @@ def search(matcher: Matcher, probe: Entry, wanted: Callable[[Entry], bool] | Non
     return sorted(found, key=lambda each: -sum(each.evidence.log_odds.values()))
 
 
-def _by_person(nearest_first: list[Entry], probe: Entry) -> dict[int | str, list[Entry]]:
-    people: dict[int | str, list[Entry]] = defaultdict(list)
-    for entry in nearest_first:
-        if entry.id != probe.id and (entry.person in people or len(people) < _PEOPLE):
-            people[entry.person].append(entry)
+def _by_person(
+    pool: TrackletPool, probe: Tracklet, among: Collection[int] | None
+) -> dict[int | str, list[Tracklet]]:
+    alike = pool.load(pool.nearest("sightings", probe.appearance, _SHORTLIST, among))
+    alike += [each for each in pool.open.values() if among is None or each.serial in among]
+    people: dict[int | str, list[Tracklet]] = defaultdict(list)
+    for tracklet in nearest_of(list(dict.fromkeys(alike)), probe.appearance, _SHORTLIST):
+        if tracklet.id != probe.id and (tracklet.person in people or len(people) < _PEOPLE):
+            people[tracklet.person].append(tracklet)
     return dict(people)

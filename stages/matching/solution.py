@@ -9,10 +9,10 @@ import numpy as np
 from scipy.special import expit
 
 from stages.matching import model
-from stages.matching.entry import OVERLAP_SECONDS, SOLID_WEIGHT, Entry
 from stages.matching.evidence import Group, SiteModel
-from stages.matching.roster import Roster
+from stages.matching.pool import TrackletPool
 from stages.matching.solver import Problem, probabilities
+from stages.matching.tracklet import OVERLAP_SECONDS, SOLID_WEIGHT, Tracklet
 
 # Two known people are compared in full only if this much of a prior would make them one.
 _HOPEFUL = 0.2
@@ -25,7 +25,7 @@ class Evidence:
     Attributes:
         log_odds: the parts that add up to the log odds of `probability`.
         appearance, gait, score: cosines once the site's common look is removed. `score` fuses the two.
-        deviations: `appearance` on the scale of strangers.
+        z_score: `appearance` on the scale of impostors.
     """
 
     probability: float
@@ -33,7 +33,7 @@ class Evidence:
     appearance: float
     gait: float | None
     score: float
-    deviations: float
+    z_score: float
 
 
 class Solution:
@@ -47,45 +47,45 @@ class Solution:
     def __init__(
         self,
         site: SiteModel,
-        roster: Roster,
-        free: Sequence[Entry],
+        pool: TrackletPool,
+        free: Sequence[Tracklet],
         people: Mapping[int, float],
         searching: bool = False,
     ) -> None:
         """`people` gives the serial number around which each one's sightings are taken."""
-        self._site, self._roster, self.free = site, roster, free
-        self._free = {entry.id: index for index, entry in enumerate(free)}
+        self._site, self._pool, self.free = site, pool, free
+        self._free = {tracklet.serial: index for index, tracklet in enumerate(free)}
         rests = {
             identity: rest
             for identity, serial in sorted(people.items())
-            if (rest := tuple(roster.exemplars(identity, serial, but=self._free)))
+            if (rest := tuple(pool.exemplars(identity, serial, but=self._free)))
         }
         self.rests = {identity: index for index, identity in enumerate(rests, len(free))}
-        self.groups: list[Group] = [*((entry,) for entry in free), *rests.values()]
-        self.identities = [*(entry.identity or 0 for entry in free), *rests]
+        self.groups: list[Group] = [*((tracklet,) for tracklet in free), *rests.values()]
+        self.identities = [*(tracklet.identity or 0 for tracklet in free), *rests]
         sums = site.sums(self.groups, len(free))
         sums[model.EXPECTED, len(free) :, len(free) :] = _HOPEFUL
-        self.facts = site.facts(searching)
+        self.facts = site.facts(pool.people, searching)
         self._problem = Problem(
             sums, self.facts, np.array(self.identities), np.array(list(map(len, self.groups)), np.float32)
         )
-        for index, entry in enumerate(free):
-            self._oppose(index, [entry])
+        for index, tracklet in enumerate(free):
+            self._oppose(index, [tracklet])
         self.labels = np.arange(len(self.groups))
 
-    def _oppose(self, index: int, entries: Iterable[Entry], among: Sequence[int] | None = None) -> None:
+    def _oppose(self, index: int, tracklets: Iterable[Tracklet], among: Sequence[int] | None = None) -> None:
         """Adds what is known against one group's sightings, from the others' whole history."""
         found = defaultdict(list)
-        for entry in entries:
-            for other in self._roster.opposed_to(entry):
-                group = self._free.get(other.id, self.rests.get(other.identity or 0))
+        for tracklet in tracklets:
+            for other in self._pool.opposed_to(tracklet):
+                group = self._free.get(other.serial, self.rests.get(other.identity or 0))
                 if group is not None and group != index and (among is None or group in among):
-                    found[group].append(_opposition(entry, other))
+                    found[group].append(_opposition(tracklet, other))
         sums = self._problem.sums
         for group, pairs in found.items():
-            seconds, sure_seconds, told = map(sum, zip(*pairs, strict=True))
+            seconds, verified_seconds, told = map(sum, zip(*pairs, strict=True))
             for pair in ((index, group), (group, index)):
-                sums[model.TOGETHER][pair], sums[model.SURELY_TOGETHER][pair] = seconds, sure_seconds
+                sums[model.TOGETHER][pair], sums[model.VERIFIED_TOGETHER][pair] = seconds, verified_seconds
                 sums[model.FORBIDDEN][pair] += told
 
     def solve(self, names: Mapping[int, str], afresh: bool) -> None:
@@ -112,8 +112,12 @@ class Solution:
     def _compare_in_full(self, first: int, second: int) -> None:
         sums, pair = self._problem.sums, [self.groups[first], self.groups[second]]
         sums[:, first, second] = sums[:, second, first] = self._site.sums(pair, 1)[:, 0, 1]
-        everything = self._roster.sightings_of(self.identities[first])
-        self._oppose(first, (entry for entry in everything if entry.id not in self._free), [second])
+        # Either person's history holds what is known against the two, and the shorter is quicker to read.
+        first, second = sorted(
+            (first, second), key=lambda each: len(self._pool.members(self.identities[each]))
+        )
+        everything = self._pool.sightings_of(self.identities[first])
+        self._oppose(first, (each for each in everything if each.serial not in self._free), [second])
 
     def keep(self) -> None:
         """Instead of solving, leaves each free sighting with the rest of its person."""
@@ -141,7 +145,7 @@ class Solution:
         parts["rivals"] = -float(np.logaddexp.reduce(rivals, initial=0))
         appearance, quality = float(sums[model.LIKENESS] / lengths), float(sums[model.WALK_QUALITY])
         gait = float(sums[model.WALKS]) / quality if quality > 1e-3 else None
-        # Paper A's d² = d_appearance² + θ² d_gait², written in cosines.
+        # The fused d² = d_appearance² + θ² d_gait², written in cosines.
         weight = self._site.theta**2 * min(quality, 1)
         score = (appearance + weight * (gait or 0)) / (1 + weight)
         probability = float(expit(sum(parts.values())))
@@ -160,10 +164,10 @@ class Solution:
         return rows
 
 
-def _opposition(first: Entry, second: Entry) -> tuple[float, float, bool]:
-    """Their TOGETHER, SURELY_TOGETHER and FORBIDDEN."""
+def _opposition(first: Tracklet, second: Tracklet) -> tuple[float, float, bool]:
+    """Their TOGETHER, VERIFIED_TOGETHER and FORBIDDEN."""
     # A track with few clean crops is often a second box on one person.
     trust = min(first.weight, second.weight, SOLID_WEIGHT) / SOLID_WEIGHT
     seconds = max(0.0, first.seconds_with(second) - OVERLAP_SECONDS)
     checked = min(first.checked[1], second.checked[1]) - max(first.checked[0], second.checked[0])
-    return trust * seconds, min(seconds, max(0.0, checked)), first.told_apart(second)
+    return trust * seconds, min(seconds, max(0.0, checked)), second.serial in first.cannot_link

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from stages.matching.entry import OVERLAP_SECONDS
+from stages.matching.tracklet import OVERLAP_SECONDS
 
 _HALF_SECONDS, _OLD_SHARE = 5.0, 0.15
 # The first bin of gaps holds sightings that were in view at once. Each further one is half as long again.

@@ -2,7 +2,7 @@
 
 import zlib
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import tzinfo
@@ -55,6 +55,8 @@ class Recording:
         start: when the first frame was taken. Otherwise the files' names or metadata may say.
         pattern, zone: how the files' names give their starts.
         offset: seconds to add to all of its times.
+        files: those of the source's files to read, if not all.
+        stamped: whether each file begins at its own time. By default they do if all have different ones.
 
     Attributes:
         start: when the first frame was taken, if known, and `start_origin` says how it is known.
@@ -71,26 +73,28 @@ class Recording:
         pattern: str | None = None,
         zone: tzinfo | None = None,
         offset: float = 0,
+        files: Sequence[Path] | None = None,
+        stamped: bool | None = None,
     ) -> None:
         self.view, self.fps, self._pattern, self._zone = view or View(), fps, pattern, zone
         self.counts: Counter[str] = Counter()
         self.problems: list[str] = []
         self.notes: list[str] = []
-        files = list_files(source)
+        files = files or list_files(source)
         videos = [file for file in files if file.suffix.lower() not in IMAGE_SUFFIXES]
-        self.files, self._images = videos or files, not videos
-        self._segments = [segment for file in self.files if (segment := self._probe(file))]
-        if not self._segments:
+        self.files, self._images = videos or list(files), not videos
+        self.segments = [segment for file in self.files if (segment := self._probe(file))]
+        if not self.segments:
             raise SourceError("; ".join(self.problems[:3]))
         if self._images and fps is None and not pattern:
             self.notes.append(f"images carry no times, so {IMAGE_FPS:g} a second are assumed; set fps")
-        self.expected_frames = sum(segment.frames for segment in self._segments)
+        self.expected_frames = sum(segment.frames for segment in self.segments)
         # Copies made at one moment all carry that moment, which says nothing of when they were filmed.
-        starts = {segment.start for segment in self._segments} - {None}
-        self._stamped = bool(pattern) or len(starts) == len(self._segments)
-        if self._stamped:
-            self._segments.sort(key=lambda segment: segment.start or 0)
-        first = self._segments[0].start if start is None and self._stamped else start
+        starts = {segment.start for segment in self.segments} - {None}
+        self.stamped = (bool(pattern) or len(starts) == len(self.segments)) if stamped is None else stamped
+        if self.stamped:
+            self.segments.sort(key=lambda segment: segment.start or 0)
+        first = self.segments[0].start if start is None and self.stamped else start
         self.start = None if first is None else first + offset
         origin = "the file's name" if pattern else "the file's metadata"
         self.start_origin = (origin if start is None else "start_time") + (
@@ -101,10 +105,10 @@ class Recording:
         """Every frame in order, from `mark` on. `start` stands in for an unknown start."""
         start = start if self.start is None else self.start
         number, following = (mark.number - 1, mark.elapsed) if mark else (0, 0.0)
-        for place in range(mark.segment if mark else 0, len(self._segments)):
-            segment = self._segments[place]
-            if self._stamped:
-                following = max(following, (segment.start or 0) - (self._segments[0].start or 0))
+        for place in range(mark.segment if mark else 0, len(self.segments)):
+            segment = self.segments[place]
+            if self.stamped:
+                following = max(following, (segment.start or 0) - (self.segments[0].start or 0))
             first, elapsed, last_stamp = mark.index_in_segment if mark else 0, following, None
             try:
                 for index, (decoded, usual) in enumerate(self._read(segment, mark), first):

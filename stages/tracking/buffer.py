@@ -81,7 +81,7 @@ class TrackBuffer:
         self.confused_with: set[TrackBuffer] = set()
         # A time, a frame and a box for each detection.
         self._rows = array("d")
-        self._detections = self._sure_detections = 0
+        self._detections = self._confident_detections = 0
         self._origin: np.ndarray | None = None
         self._moved_at = np.inf
         self._sharpness, self._blurred_since = 0.0, np.inf
@@ -100,15 +100,18 @@ class TrackBuffer:
         return self._moved_at <= self.end
 
     def observe(
-        self, time: float, frame: int, box: np.ndarray, quality: float, at_side: bool, sure: bool
+        self, time: float, frame: int, box: np.ndarray, quality: float, at_side: bool, confident: bool
     ) -> None:
         """`box` is in the uncropped frame. `at_side` says that the picture's left or right edge cuts it."""
         self.tallest = max(self.tallest, float(box[3] - box[1]))
-        self._detections, self._sure_detections = self._detections + 1, self._sure_detections + sure
+        self._detections, self._confident_detections = (
+            self._detections + 1,
+            self._confident_detections + confident,
+        )
         self._add_row(time, frame, box.tolist())
         if self._at_side_first is None:
             self._at_side_first, self._origin = at_side, box if at_side else None
-        if not self.moved and (sure or quality >= USABLE):
+        if not self.moved and (confident or quality >= USABLE):
             self._note_movement(box)
 
     def stay(self, time: float, frame: int) -> None:
@@ -172,7 +175,7 @@ class TrackBuffer:
         rest, rows = TrackBuffer(sighting_id, self._scene, time, self._keep_trail), self._table()
         cut = int(np.searchsorted(rows[:, 0], time))
         for row in rows[cut:]:
-            rest.observe(row[0], row[1], row[2:], quality=USABLE, at_side=False, sure=True)
+            rest.observe(row[0], row[1], row[2:], quality=USABLE, at_side=False, confident=True)
         self._rows, self.end = self._rows[: 6 * cut], float(rows[cut - 1, 0])
         earlier = [crop for crop in self.crops if crop.shot.time < time]
         self.crops = earlier or self.crops
@@ -211,7 +214,7 @@ class TrackBuffer:
     def _stands_like_a_person(self) -> bool:
         """A post or a bush is detected too, but seldom with a high score."""
         lasting = self.end - self.start >= SHORTEST_STILL_SECONDS
-        return lasting and self._sure_detections > max(2, self._detections / 2)
+        return lasting and self._confident_detections > max(2, self._detections / 2)
 
     def _steady_shots(self, rows: np.ndarray) -> None:
         if loose := [crop for crop in self.crops if not crop.steady]:

@@ -47,7 +47,7 @@ def margins(boxes: np.ndarray, shape: tuple[int, ...]) -> tuple[np.ndarray, np.n
 
 
 def crop_qualities(
-    boxes: np.ndarray, sure: np.ndarray, hidden: np.ndarray, to_side: np.ndarray, to_end: np.ndarray
+    boxes: np.ndarray, confident: np.ndarray, hidden: np.ndarray, to_side: np.ndarray, to_end: np.ndarray
 ) -> np.ndarray:
     """From 0 (useless) through CLEAN to 1 (whole, alone, upright and large enough)."""
     width, height = sizes(boxes).T
@@ -58,6 +58,6 @@ def crop_qualities(
         * np.interp(height / width, (0.7, 1.6, 4.2, 6.0), (0.3, 1, 1, 0.2))
         * np.where(to_side < CUT_MARGIN, 0.35, np.where(near_side, 0.88, 1))
         * np.where(to_end < CUT_MARGIN, 0.6, 1)
-        * np.where(sure, 1, 0.4)
+        * np.where(confident, 1, 0.4)
         * (height >= SMALLEST_HEIGHT)
     )

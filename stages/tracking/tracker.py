@@ -42,7 +42,7 @@ class Track:
         self.number, self.hits, self.standing = number, 1, False
         self.centre, self.size, self.velocity = centres(box), sizes(box), np.zeros(2, np.float32)
         self.look: np.ndarray | None = None
-        self.detected_at = self.sure_at = time
+        self.detected_at = self.confident_at = time
         # When the detector first failed to find it, if it has not been found since.
         self.missed_since: float | None = None
         self._time = time
@@ -100,7 +100,7 @@ class Track:
 
 
 @dataclass(frozen=True)
-class Link:
+class TrackLink:
     """A track and the index of its detection.
 
     Attributes:
@@ -116,19 +116,19 @@ class Link:
 
 @dataclass(frozen=True)
 class Update:
-    links: list[Link]
+    links: list[TrackLink]
     ended: list[Track]
 
 
 class Tracker:
     """Call `predict` for a frame, and then `update` if the detector ran on it.
 
-    `sure` is the score from which a detection starts a track, and `threshold` the appearance model's.
+    A detection starts a track from `confident_score`. `threshold` is the appearance model's.
     """
 
-    def __init__(self, sure: float, threshold: float) -> None:
+    def __init__(self, confident_score: float, threshold: float) -> None:
         self.tracks: list[Track] = []
-        self._sure, self._threshold, self._started, self._time = sure, threshold, 0, 0.0
+        self._confident_score, self._threshold, self._started, self._time = confident_score, threshold, 0, 0.0
         self._expected, self._weights = NO_BOXES, np.array(list(links.WEIGHTS.values()), np.float32)
 
     def predict(self, time: float) -> np.ndarray:
@@ -144,27 +144,27 @@ class Tracker:
         self, detections: Detections, seen: np.ndarray, shape: tuple[int, ...], describe: Describe
     ) -> Update:
         """`seen` marks the tracks whose places were looked at. The others are not missed."""
-        boxes, sure = detections.boxes, detections.scores >= self._sure
+        boxes, confident = detections.boxes, detections.scores >= self._confident_score
         found, odds = [], self._log_odds(detections, describe)
         pairs, overlapped = _assign(odds), covered(boxes, self._expected) > _CROWDED_SHARE
         for (row, column), lead in zip(pairs.items(), _leads(odds, pairs), strict=True):
             track = self.tracks[row]
             crowded = bool(overlapped[column].sum() > overlapped[column, row])
-            found.append(Link(track, column, track.correct(boxes[column], crowded), lead))
-            if sure[column]:
-                track.sure_at = self._time
+            found.append(TrackLink(track, column, track.correct(boxes[column], crowded), lead))
+            if confident[column]:
+                track.confident_at = self._time
 
         ended = [
             t for row, t in enumerate(self.tracks) if row not in pairs and seen[row] and self._lost(t, shape)
         ]
         self.tracks = [track for track in self.tracks if track not in ended]
         taken = list(pairs.values())
-        for column in np.flatnonzero(sure).tolist():
+        for column in np.flatnonzero(confident).tolist():
             # A box inside a tracked one is usually a second detection of the same person.
             if column not in taken and covered(boxes[[column]], boxes[taken]).max(initial=0) < 0.8:
                 self._started += 1
                 self.tracks.append(Track(self._started, boxes[column], self._time))
-                found.append(Link(self.tracks[-1], column, boxes[column]))
+                found.append(TrackLink(self.tracks[-1], column, boxes[column]))
                 taken.append(column)
         return Update(found, ended)
 
@@ -188,16 +188,16 @@ class Tracker:
     def _log_odds(self, detections: Detections, describe: Describe) -> np.ndarray:
         if not self.tracks or not len(detections):
             return np.zeros((len(self.tracks), len(detections)))
-        both, sure = self.terms(detections) @ self._weights, detections.scores >= self._sure
-        stale = np.array([track.sure_at < self._time - _DOUBTFUL_SECONDS for track in self.tracks])
-        both[np.outer(stale, ~sure)] = -np.inf
+        both, confident = self.terms(detections) @ self._weights, detections.scores >= self._confident_score
+        stale = np.array([track.confident_at < self._time - _DOUBTFUL_SECONDS for track in self.tracks])
+        both[np.outer(stale, ~confident)] = -np.inf
         odds = both[..., 0]
         # A crop costs nearly as much as a look, so none is spent on a track that has no appearance yet,
         # or that stands in plain view.
         comparable = np.array(
             [[t.look is not None and not (t.standing and t.missed_since is None)] for t in self.tracks]
         )
-        if unclear := np.flatnonzero(_unclear(odds, comparable, sure)).tolist():
+        if unclear := np.flatnonzero(_unclear(odds, comparable, confident)).tolist():
             informed = both[:, unclear, 1] + self._weights[-1, 1] * self.likeness(describe(unclear))
             odds[:, unclear] = np.where(np.isnan(informed), odds[:, unclear], informed)
         return odds
@@ -229,12 +229,12 @@ def _leads(odds: np.ndarray, pairs: dict[int, int]) -> list[float]:
     return (odds[rows, columns] - best).tolist()
 
 
-def _unclear(odds: np.ndarray, comparable: np.ndarray, sure: np.ndarray) -> np.ndarray:
+def _unclear(odds: np.ndarray, comparable: np.ndarray, confident: np.ndarray) -> np.ndarray:
     """The detections that two tracks contend for, or that are only just likely to continue one."""
     pairs, chosen = _assign(odds), np.zeros(odds.shape, bool)
     chosen[list(pairs), list(pairs.values())] = True
     held = np.where(chosen, odds, 0)
     to_beat = np.maximum(held.max(axis=1, keepdims=True), held.max(axis=0)) - CLEAR_LEAD
     rivals = ~chosen & chosen.any(axis=0) & comparable & (odds > np.maximum(to_beat, _HOPELESS))
-    weak = sure & (odds == odds.max(axis=0)) & (np.abs(odds) < -_HOPELESS)
+    weak = confident & (odds == odds.max(axis=0)) & (np.abs(odds) < -_HOPELESS)
     return (comparable & (weak | rivals | (chosen & rivals.any(axis=1, keepdims=True)))).any(axis=0)

@@ -15,11 +15,11 @@ from pipeline.alerts import outbox
 from pipeline.alerts.outbox import Outbox
 from pipeline.alerts.rules import Rules, zones_of
 from pipeline.events import camera_event
-from pipeline.gallery.requests import request
+from pipeline.messages import Message
 from pipeline.monitoring import Monitor
 from pipeline.settings.schema import ReceiverSettings
 from tests.support.painted import write_settings
-from tests.support.runs import opened, replay, started
+from tests.support.runs import edit, opened, replay, started
 from tests.support.servers import MqttBroker, free_port, wait_until
 from tests.support.sightings import sighting
 from tests.support.web import served
@@ -103,7 +103,7 @@ def test_the_outbox_is_bounded_and_drops_are_counted(tmp_path, hook, monkeypatch
         pass
     with opened(tmp_path / "g") as gallery:
         for number in range(10):
-            gallery.add_camera_event(camera_event(str(number), None, 0))
+            gallery.take(Message(str(number), 0, event=camera_event(str(number), None, 0)))
     with sending(tmp_path / "g", hook.settings) as (gallery, box):
         box.flush(10)
         hook.status = 422
@@ -113,13 +113,12 @@ def test_the_outbox_is_bounded_and_drops_are_counted(tmp_path, hook, monkeypatch
 
 
 def test_a_correction_goes_only_where_its_alert_went(tmp_path, hook, redis_server):
-    choosy = {"url": redis_server.url, "min_score": 1}
+    choosy = {"url": redis_server.url, "types": ["handoff", "correction"], "min_score": 1}
     with sending(tmp_path / "g", hook.settings | {"min_score": 0.5}, choosy) as (gallery, box):
         alert = cross(gallery, 1)
         box.flush(10)
-        request(gallery, "test", "judge", event=alert["id"], same=False)
-        gallery.store.try_lease()
-        assert [each["sent"] for each in box.flush(10).values()] == [2, 0]
+        edit(gallery, "judge", event=alert["id"], same=False)
+        assert [each["sent"] for each in box.flush(10).values()] == [3, 0]
     assert hook.taken[1]["corrects"] == alert["id"]
 
 

@@ -93,8 +93,8 @@ def test_an_operator_signs_in_judges_searches_exports_and_erases(tmp_path, rtsp_
     expect(page.get_by_role("heading", level=1)).to_have_text(f"Person 1: {NAME}")
 
 
-def test_enrolling_someone_known_offers_to_join_them(desk, page):
-    with serving(desk, ConsoleSettings(port=0), Monitor()) as link:
+def test_enrolling_someone_known_offers_to_join_them(service, page):
+    with serving(service, ConsoleSettings(port=0), Monitor()) as link:
         page.goto(link)
         expect(page.locator(".alert")).to_contain_text("Probability 9")
         page.get_by_role("link", name="Enroll").click()

@@ -7,16 +7,17 @@ import pytest
 from typer.testing import CliRunner
 
 from pipeline.cli import reid_app
-from pipeline.desk.calibrating import gallery_examples
-from pipeline.desk.desk import Desk
 from pipeline.gallery import tables
+from pipeline.gallery.site_model import site_model
 from pipeline.gallery.store import rows
-from stages.calibration import Calibration
+from pipeline.service.calibrating import gallery_examples
+from pipeline.service.gallery_service import GalleryService
 from stages.calibration.checking import Checked, PairScores, TooLittle, calibrate
 from stages.calibration.examples import Examples
 from stages.calibration.fitting import fit
 from stages.errors import InputError
 from stages.gait import Gait
+from stages.matching.calibration import Calibration
 from stages.ranking import rank_gallery
 from stages.vectors import unit
 from tests.support.runs import opened, replay
@@ -51,8 +52,8 @@ def fill(address, people, **options):
 
 @pytest.fixture(scope="module")
 def examples(tmp_path_factory):
-    with closing(Desk(fill(tmp_path_factory.mktemp("site") / "g", 120))) as desk:
-        return gallery_examples(desk)[0]
+    with closing(GalleryService(fill(tmp_path_factory.mktemp("site") / "g", 120))) as service:
+        return gallery_examples(service.store)[0]
 
 
 def test_a_camera_that_exaggerates_some_values_is_scaled_back(examples):
@@ -77,13 +78,14 @@ def test_a_fitted_metric_ranks_new_people_better_and_holds_nobodys_vector(exampl
     placed = calibration.place(west, ["west"] * 100), calibration.place(east, ["east"] * 100)
     before, after = (rank_gallery(-a @ b.T, people, people).mean_ap for a, b in ((west, east), placed))
     assert after > before + 0.03 and calibration.metric.kind == kind
-    assert not any(entry.appearance.tobytes() in calibration.as_bytes() for entry in examples.entries)
+    assert not any(tracklet.appearance.tobytes() in calibration.as_bytes() for tracklet in examples.tracklets)
 
 
 def test_the_threshold_follows_the_rate_and_theta_and_travel_are_learned(examples):
     loose, strict = (calibrate(examples, "model", rate, ["xqda"]).calibration for rate in (0.1, 0.01))
     assert (
-        loose.match_deviations == pytest.approx(1.3, abs=0.3) and strict.deviations > loose.deviations + 0.5
+        loose.match_z_score == pytest.approx(1.3, abs=0.3)
+        and strict.match_z_score > loose.match_z_score + 0.5
     )
     least, most = strict.travel["west", "east"]
     assert 0.3 < strict.theta <= 1.5 and 0 < least < 17 < most
@@ -91,40 +93,41 @@ def test_the_threshold_follows_the_rate_and_theta_and_travel_are_learned(example
 
 def test_applying_and_removing_change_no_sighting(tmp_path, gallery_address):
     options = "--gallery", fill(gallery_address, 90), "--plot", tmp_path / "plot.png"
-    with closing(Desk(gallery_address)) as desk:
-        before = [list(rows(desk.store, table)) for table in tables.OF_SIGHTINGS]
+    with closing(GalleryService(gallery_address)) as service:
+        before = [list(rows(service.store, table)) for table in tables.OF_SIGHTINGS]
         figures = json.loads(reid(*options, "--json", "--out", tmp_path / "site.calibration").stdout)
         assert figures["applied"] and figures["after"]["separation"] > figures["before"]["separation"]
         assert (tmp_path / "plot.png").is_file()
-        with desk.current() as gallery:
-            assert gallery.matcher.site.calibration.as_bytes() == (tmp_path / "site.calibration").read_bytes()
+        assert (
+            site_model(service.store, "model").calibration.as_bytes()
+            == (tmp_path / "site.calibration").read_bytes()
+        )
         assert reid(*options, "--remove").exit_code == 0
-        with desk.current() as gallery:
-            assert gallery.matcher.site.calibration is None
-        assert [list(rows(desk.store, table)) for table in tables.OF_SIGHTINGS] == before
+        assert site_model(service.store, "model").calibration is None
+        assert [list(rows(service.store, table)) for table in tables.OF_SIGHTINGS] == before
 
 
 @pytest.mark.parametrize(("people", "pose", "reason"), [(10, 0.3, "too little data"), (90, 0, "no better")])
 def test_it_declines(tmp_path, people, pose, reason):
     result = reid("--gallery", fill(tmp_path / "g", people, pose=pose), "--plot", tmp_path / "plot.png")
-    with closing(Desk(tmp_path / "g")) as desk, desk.current() as gallery:
-        assert reason in str(result.exception) and gallery.matcher.site.calibration is None
+    with closing(GalleryService(tmp_path / "g")) as service:
+        assert reason in str(result.exception) and site_model(service.store, "model").calibration is None
 
 
 @pytest.mark.parametrize(("value", "reason"), [(0.125, "constant"), (np.nan, "NaN")])
 def test_degenerate_vectors_are_named(examples, value, reason):
-    entries = [replace(entry, appearance=np.full(LENGTH, value)) for entry in examples.entries]
+    tracklets = [replace(tracklet, appearance=np.full(LENGTH, value)) for tracklet in examples.tracklets]
     with pytest.raises((TooLittle, InputError), match=reason):
-        calibrate(replace(examples, entries=entries), "model")
+        calibrate(replace(examples, tracklets=tracklets), "model")
 
 
 def test_verdicts_overrule_the_matcher(examples):
     (a, b), (c, d) = (
-        [examples.entries[row].id for row in pair] for pair in np.argwhere(examples.matched)[:2]
+        [examples.tracklets[row].id for row in pair] for pair in np.argwhere(examples.matched)[:2]
     )
-    judged = Examples.of(examples.entries, examples.shots, [(b, a, False), (c, d, True), ("gone", a, True)])
+    judged = Examples.of(examples.tracklets, examples.shots, [(b, a, False), (c, d, True), ("gone", a, True)])
     assert (judged.confirmed.sum(), judged.matched.sum()) == (1, examples.matched.sum() - 1)
-    assert judged.strangers.sum() == examples.strangers.sum() + 1
+    assert judged.impostors.sum() == examples.impostors.sum() + 1
 
 
 def test_a_file_for_another_model_is_refused(tmp_path, cameras, examples):
@@ -134,9 +137,9 @@ def test_a_file_for_another_model_is_refused(tmp_path, cameras, examples):
 
 
 def test_a_fit_that_matches_fewer_people_is_not_better_whatever_its_separation():
-    strangers, none = np.random.default_rng(0).standard_normal(1000), np.empty(0)
+    impostors, none = np.random.default_rng(0).standard_normal(1000), np.empty(0)
     before, wider, narrower = (
-        PairScores(strangers, np.array(tracks, float), none, none)
+        PairScores(impostors, np.array(tracks, float), none, none)
         for tracks in ([3] * 10, [2] + [9] * 9, [4] * 10)
     )
     assert wider.separation > narrower.separation > before.separation

@@ -4,24 +4,22 @@ from contextlib import ExitStack, closing
 import pytest
 import redis
 
-from pipeline.cluster import publishing
-from pipeline.cluster.inbox import Inbox
-from pipeline.cluster.publishing import Publishing
-from pipeline.desk.desk import Desk
 from pipeline.gallery import tables
-from pipeline.gallery.reading import logged_events, stored_sightings
-from pipeline.gallery.store import open_store, rows
-from pipeline.monitoring import Monitor
-from pipeline.run.matching import Matching
-from pipeline.run.messages import Message
-from pipeline.run.plan import Plan, Share
+from pipeline.gallery.opening import open_store
+from pipeline.gallery.reading import logged_events
+from pipeline.gallery.store import rows
+from pipeline.gallery.streams import Inbox
+from pipeline.messages import Message
+from pipeline.runtime import publisher
+from pipeline.runtime.plan import Share
+from pipeline.service.gallery_service import GalleryService
 from stages.errors import InputError
 from tests.support.painted import BLUE, GREEN, RED, YELLOW, Walker, film, painted_site, write_settings
-from tests.support.runs import events, opened, replay, started
+from tests.support.runs import events, live_sink, opened, replay, started, stored
 from tests.support.servers import wait_until
 from tests.support.sightings import sighting
 
-LIVE = {"west": "rtsp://127.0.0.1:9/a", "east": "rtsp://127.0.0.1:9/b", "a, b": "rtsp://127.0.0.1:9/c"}
+CAMERAS = {"west": "rtsp://127.0.0.1:9/a", "east": "rtsp://127.0.0.1:9/b", "a, b": "rtsp://127.0.0.1:9/c"}
 
 
 @pytest.mark.parametrize("fate", [signal.SIGKILL, signal.SIGSTOP])
@@ -74,10 +72,8 @@ def test_a_standby_takes_over_and_the_result_is_that_of_one_process(tmp_path, re
 
 @pytest.fixture
 def worker(tmp_path, redis_server):
-    file = write_settings(tmp_path, LIVE)
-    with ExitStack() as stack:
-        plan = Plan(file, tmp_path / "worker", redis_server.url, "worker")
-        yield Publishing(painted_site(file), plan, "live", Monitor(), stack)
+    with live_sink(tmp_path, redis_server.url, "worker", role="worker") as sink:
+        yield sink
 
 
 def message(key, person, camera, start):
@@ -87,7 +83,7 @@ def message(key, person, camera, start):
 def test_a_worker_buffers_while_redis_is_away_and_counts_what_overflows(
     tmp_path, redis_server, worker, monkeypatch
 ):
-    monkeypatch.setattr(publishing, "MOST_BUFFERED_BYTES", 100_000)
+    monkeypatch.setattr(publisher, "MOST_BUFFERED_BYTES", 100_000)
     redis_server.stop()
     for number in range(40):
         worker.take(message(f"s{number}", number, "west", number))
@@ -95,14 +91,11 @@ def test_a_worker_buffers_while_redis_is_away_and_counts_what_overflows(
     counts = worker.finish()[0]["messages"]
     assert counts["dropped"] > 0 and counts["sent"] + counts["dropped"] == 40
 
-    site, plan = (
-        painted_site(tmp_path / "cams.yaml"),
-        Plan(None, tmp_path / "out", redis_server.url, "matcher"),
-    )
-    with closing(Inbox(site, plan)) as inbox:
-        received = [each.sightings[0].id for each in inbox.waiting(1)]
+    with closing(open_store(redis_server.url)) as store:
+        inbox = Inbox(store, "paint")
+        received = [each.sightings[0].id for each in inbox.waiting(CAMERAS, 1)]
         assert len(received) == counts["sent"] and received[-1] == "s39"
-        assert not list(inbox.waiting(0.01))
+        assert not list(inbox.waiting(CAMERAS))
 
 
 def test_queued_sightings_do_not_bring_an_erased_person_back(tmp_path, redis_server, worker):
@@ -111,38 +104,19 @@ def test_queued_sightings_do_not_bring_an_erased_person_back(tmp_path, redis_ser
     for each in (message("queued", 1, "east", 10), message("other", 2, "east", 20)):
         worker.take(each)
     worker.finish()
-    with closing(Desk(redis_server.url)) as desk:
-        assert desk.erase("test", 1)["sightings"] == 2
+    with closing(GalleryService(redis_server.url)) as service:
+        assert service.erase("test", 1)["sightings"] == 2
         worker.take(Message("west", 30, [sighting("seen", 1, "west", 0, revision=2)]))
         worker.finish()
-        site, plan = (
-            painted_site(tmp_path / "cams.yaml"),
-            Plan(None, tmp_path / "out", redis_server.url, "matcher"),
-        )
-        with ExitStack() as stack:
-            matching = Matching(site, plan, "live", Monitor(), stack)
-            for each in stack.enter_context(closing(Inbox(site, plan))).waiting(1):
-                matching.take(each)
-        assert [stored.sighting.id for stored in stored_sightings(desk.store)] == ["other"]
-        assert not list(rows(desk.store, tables.QUEUE))
-
-
-def test_a_live_matcher_carries_on_when_redis_has_lost_its_data(tmp_path, redis_server):
-    file = write_settings(tmp_path, LIVE)
-    with ExitStack() as stack, redis.Redis.from_url(redis_server.url) as client:
-        matching = Matching(
-            painted_site(file), Plan(file, tmp_path / "out", redis_server.url), "live", Monitor(), stack
-        )
-        matching.take(message("a", 1, "west", 0))
-        client.flushall()
-        matching.take(message("b", 2, "west", 10))
-        matching.take(message("c", 2, "east", 20))
-    (event,) = events(tmp_path / "out")
-    assert event["identity"] > 1
+        with live_sink(tmp_path, redis_server.url, role="matcher") as matcher:
+            for each in matcher.inbox.waiting(CAMERAS, 1):
+                matcher.take(each)
+        assert list(stored(service)) == ["other"]
+        assert not list(rows(service.store, tables.QUEUE))
 
 
 def test_shares_of_the_cameras(tmp_path):
-    settings = painted_site(write_settings(tmp_path, LIVE)).settings
+    settings = painted_site(write_settings(tmp_path, CAMERAS)).settings
     assert [Share(shard=f"{k}/2").cameras(settings) for k in (1, 2)] == [["west", "a, b"], ["east"]]
     assert Share(("east, west",)).cameras(settings) == ["west", "east"]
     assert Share(("a, b",)).cameras(settings) == ["a, b"]

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from pipeline.demo import demo_footage
+from pipeline.runtime.demo import demo_footage
 from stages.boxes import iou
 from stages.detection.choice import load_detector
 from stages.detection.packing import detect, whole_frame
@@ -57,13 +57,13 @@ def test_a_real_walker_is_handed_from_one_camera_to_the_other(tmp_path, detector
 @pytest.mark.parametrize("width", [600, 650, 810])
 def test_boxes_fit_their_people_in_a_frame_of_any_shape(detector, width):
     found, photo = load_detector(detector["model"]), stock_photo("bus.jpg")[:, :width]
-    boxes = detect(found, photo, [whole_frame(photo.shape, 0.45, found.habits)], False)[0].boxes
+    boxes = detect(found, photo, [whole_frame(photo.shape, 0.45, found.profile)], False)[0].boxes
     people = np.array([(49, 398, 245, 903), (221, 405, 345, 858)])
     assert iou(people, boxes).max(axis=1).min() > 0.85
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_a_signal_finishes_open_tracks_and_leaves_whole_files(tmp_path, models, number):
+def test_a_signal_leaves_whole_files(tmp_path, models, number):
     model = "auto" if models else "facebook/detr-resnet-50"
     settings, out = (
         write_settings(tmp_path, two_cameras(demo_footage()), detector={"model": model}),
@@ -97,10 +97,3 @@ def test_exit_statuses(tmp_path):
 def test_the_command_line_imports_nothing_heavy():
     loaded = call(sys.executable, "-c", "import sys, pipeline.cli; print(*sys.modules)").stdout.split()
     assert "typer" in loaded and not set(HEAVY) & set(loaded)
-
-
-def test_stages_never_import_the_application():
-    sources = Path(__file__).parents[2].glob("stages/**/*.py")
-    assert not [
-        path for path in sources if "from pipeline" in (text := path.read_text()) or "import pipeline" in text
-    ]

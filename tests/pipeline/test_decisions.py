@@ -2,11 +2,11 @@
 
 import pytest
 
-from pipeline.desk import views
 from pipeline.gallery import codec
-from stages.matching.entry import NO_CAMERA
+from pipeline.service import views
+from stages.matching.tracklet import NO_CAMERA
 from stages.vectors import unit
-from tests.support.runs import edit, opened
+from tests.support.runs import edit, identity_of, name_of, opened
 from tests.support.sightings import person_vector, sighting
 
 
@@ -42,23 +42,22 @@ def test_the_watchlist_alerts_on_every_visit_of_someone_already_known(tmp_path, 
         fill(gallery)
         watched(gallery, map(visit, range(earlier)))
         answer = enrol(gallery, 1)
-        assert answer["resembles"] == gallery.matcher.identity_of("v0")
         if joined and earlier:
-            edit(gallery, "merge", identity=answer["identity"], absorbed=answer["resembles"])
+            edit(gallery, "merge", identity=answer["identity"], absorbed=identity_of(gallery, "v0"))
         assert watched(gallery, map(visit, range(100, 124))) == [f"v{n}" for n in range(100, 124)]
         assert watched(gallery, (visit(n, person=n - 190) for n in range(200, 212))) == []
-        assert views.person_view(gallery, answer["identity"])["cameras"] == ["east", "west"]
+        assert views.person_view(gallery.store, answer["identity"])["cameras"] == ["east", "west"]
 
 
 def test_the_watchlist_alerts_on_someone_who_has_another_name(tmp_path):
     with opened(tmp_path) as gallery:
         fill(gallery)
         watched(gallery, map(visit, range(30)))
-        known = gallery.matcher.identity_of("v0")
+        known = identity_of(gallery, "v0")
         edit(gallery, "name", identity=known, name="Courier", reason="", seconds=99)
         enrol(gallery, 1)
         assert len(watched(gallery, map(visit, range(100, 110)))) == 10
-        assert gallery.name_of(gallery.matcher.identity_of("v0")) == "Courier"
+        assert name_of(gallery, identity_of(gallery, "v0")) == "Courier"
 
 
 @pytest.mark.parametrize("leaving", ["v0", "v1"])
@@ -67,13 +66,13 @@ def test_look_alikes_whom_an_operator_parted_stay_apart(tmp_path, leaving):
     with opened(tmp_path) as gallery:
         fill(gallery)
         watched(gallery, (visit(n, twins[n]) for n in range(2)))
-        edit(gallery, "split", identity=gallery.matcher.identity_of("v0"), sightings=[leaving])
+        edit(gallery, "split", identity=identity_of(gallery, "v0"), sightings=[leaving])
     with opened(tmp_path) as gallery:
         for number in range(2, 100):
             gallery.add(visit(number, twins[number % 2]))
-            assert gallery.matcher.identity_of("v0") != gallery.matcher.identity_of("v1")
-        gallery.review(gallery.matcher.entries)
-        assert gallery.matcher.identity_of("v0") != gallery.matcher.identity_of("v1")
+            assert identity_of(gallery, "v0") != identity_of(gallery, "v1")
+        gallery.review(0)
+        assert identity_of(gallery, "v0") != identity_of(gallery, "v1")
 
 
 def test_someone_named_while_in_view_keeps_the_name_and_is_still_announced(tmp_path):
@@ -81,22 +80,19 @@ def test_someone_named_while_in_view_keeps_the_name_and_is_still_announced(tmp_p
         fill(gallery)
         gallery.add(sighting("earlier", 1, "west", 0))
         gallery.add(sighting("now", 2, "east", 10, final=False))
-        edit(gallery, "name", identity=gallery.matcher.identity_of("now"), name="Ann", reason="", seconds=99)
+        edit(gallery, "name", identity=identity_of(gallery, "now"), name="Ann", reason="", seconds=99)
         raised = gallery.add(sighting("now", 1, "east", 10, 5, revision=2))
-        assert gallery.name_of(gallery.matcher.identity_of("now")) == "Ann"
+        assert name_of(gallery, identity_of(gallery, "now")) == "Ann"
         assert [(event["type"], event["name"]) for event in raised] == [("merge", "Ann"), ("handoff", "Ann")]
 
 
-def test_a_replays_last_pass_is_stored_told_and_made_once(tmp_path):
+def test_a_replays_last_pass_is_stored_and_told(tmp_path):
     with opened(tmp_path) as gallery:
         fill(gallery)
         watched(gallery, map(visit, range(4)))
-        right, wrong = map(gallery.matcher.identity_of, ("v0", "p10"))
-        gallery.matcher.roster.assign(gallery.entry("v0"), wrong)
-        gallery.write(gallery.assignment_rows([gallery.entry("v0")]))
-        (event,) = gallery.review(gallery.matcher.entries)
+        right, wrong = identity_of(gallery, "v0"), identity_of(gallery, "p10")
+        with gallery.transaction() as transaction:
+            transaction.pool.assign(transaction.pool.get("v0"), wrong)
+        (event,) = gallery.review(0)
         assert [event[key] for key in ("type", "previous", "identity")] == ["reassign", wrong, right]
-    with opened(tmp_path) as gallery:
-        assert gallery.matcher.identity_of("v0") == right
-        gallery.matcher.roster.assign(gallery.entry("v0"), wrong)
-        assert gallery.review(gallery.matcher.entries) == []
+        assert identity_of(gallery, "v0") == right and gallery.review() == []

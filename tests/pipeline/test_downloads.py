@@ -4,7 +4,7 @@ import tarfile
 
 import pytest
 
-from pipeline import demo
+from pipeline.runtime import demo
 from stages.detection import choice
 from stages.errors import InputError, ReidError
 from tests.support.web import served

@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 from pipeline.commands.evaluate import app
 from pipeline.datasets.samples import Sample
 from pipeline.evaluation import images, protocols
-from pipeline.evaluation.scoring import Outcome
+from pipeline.evaluation.scoring import EmbeddedTrial
 from stages.errors import InputError
 from stages.vectors import unit
 from tests.support.drawn_people import draw_data_set, drawn_person, save_image
@@ -153,7 +153,7 @@ def test_multi_shot_ranks_people_by_all_their_images():
     trial = protocols.Trial(
         [], [Sample((), "a", "0")], [Sample((), name, "1") for name in "aabb"], by_person=True
     )
-    outcome = Outcome(trial, np.array([[0.0]]), np.array([[2.0], [2], [1], [9]]), "cosine")
+    outcome = EmbeddedTrial(trial, np.array([[0.0]]), np.array([[2.0], [2], [1], [9]]), "cosine")
     assert outcome.ranking().rank(1) == 1
 
 

@@ -3,9 +3,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from pipeline.datasets.gait_layouts import Recording
+from pipeline.datasets.gait_layouts import WalkFiles
 from pipeline.evaluation.gait_selection import CANDIDATES, cross_validate, person_folds, unseen_half
-from pipeline.evaluation.gait_trials import Entry, Trial
+from pipeline.evaluation.gait_trials import DescribedWalk, GaitTrial
 from pipeline.evaluation.report import Split
 from stages.errors import InputError
 from stages.gait import Gait
@@ -20,10 +20,10 @@ def entry(person, is_probe):
     for method, known in ((KNOWS_FIRST_FOUR, "abcd"), (KNOWS_LAST_TWO, "ef")):
         index = PEOPLE.index(person) + (is_probe and person not in known)
         gaits[method] = Gait(np.eye(6)[index % 6], np.zeros((64, 44)), 0, 1, 1)
-    return Entry(Recording(person, "1", "00", Path(), 25), gaits)
+    return DescribedWalk(WalkFiles(person, "1", "00", Path(), 25), gaits)
 
 
-CONDITIONS = {"made up": [Trial([entry(p, True) for p in PEOPLE], [entry(p, False) for p in PEOPLE])]}
+CONDITIONS = {"made up": [GaitTrial([entry(p, True) for p in PEOPLE], [entry(p, False) for p in PEOPLE])]}
 
 
 def test_the_tested_people_never_sway_the_choice_and_meet_the_whole_gallery():

@@ -1,51 +1,79 @@
-import threading
 import time
 from contextlib import closing
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
 import redis
 
-from pipeline.gallery import gallery as writing
-from pipeline.gallery import tables
+from pipeline.gallery import opening, tables, transaction, vectors, writer
 from pipeline.gallery.backup import copy_gallery
-from pipeline.gallery.gallery import take_lease
-from pipeline.gallery.holdings import Holdings
-from pipeline.gallery.migration import migrate
-from pipeline.gallery.reading import logged_events, stored_sightings, whole_sighting
+from pipeline.gallery.opening import open_store, take_lease
+from pipeline.gallery.reading import every_sighting, existing_head, facts_of, logged_events, whole_sighting
+from pipeline.gallery.reembedding import migrate
 from pipeline.gallery.removal import expire
-from pipeline.gallery.store import StoreError, open_store, rows
+from pipeline.gallery.store import Span, StoreAway, StoreError, Table, keys, numbered, rows, under
+from pipeline.service import views
+from pipeline.service.gallery_service import GalleryService
+from pipeline.service.searching import Query, run_search
 from stages.errors import InputError
 from stages.gait import Gait
 from tests.support.painted import PaintEmbedder
-from tests.support.runs import opened
+from tests.support.runs import edit, identity_of, opened, people, stored
 from tests.support.servers import RedisServer, certificate, free_port
 from tests.support.sightings import person_vector, sighting, straight_path
 
 
-def test_a_store_keeps_bytes_in_key_order(gallery_address):
-    keys = [f"{number:04d}é'\"" for number in range(1200)]
+@pytest.mark.parametrize("table", [Table("a"), Table("a", shared=True), Table("a", numbered=True)])
+def test_a_store_keeps_bytes_in_key_order(gallery_address, table):
+    names = [numbered(number) + "é'\"" * (not table.numbered) for number in range(1200)]
     with closing(open_store(gallery_address)) as store:
+        assert list(rows(store, table)) == []
         take_lease(store)
-        store.write({("a", key): key.encode() + b"\0\xff" for key in reversed(keys)} | {("b", "x"): b"other"})
-        store.write({("a", keys[3]): None, ("a", "absent"): None})
-        assert list(rows(store, "a")) == [(key, key.encode() + b"\0\xff") for key in keys if key != keys[3]]
-        assert [key for key, _ in rows(store, "a", keys[5], backwards=True)] == [
-            keys[n] for n in (4, 2, 1, 0)
+        store.write({(table, key): key.encode() + b"\0\xff" for key in reversed(names)})
+        store.write(
+            {(table, names[3]): None, (table, numbered(5000)): None, (Table("b", shared=True), "x"): b"y"}
+        )
+        assert list(rows(store, table)) == [
+            (key, key.encode() + b"\0\xff") for key in names if key != names[3]
         ]
-        assert store.get("b", ["x", "y"]) == [b"other", None]
+        assert keys(store, Span(table, high=names[5], backwards=True), 9, 1) == [names[n] for n in (2, 1, 0)]
+        assert store.get(table, names[2:4]) == [names[2].encode() + b"\0\xff", None]
+
+
+def test_a_store_keeps_its_indexes_in_step(gallery_address):
+    table = Table("a", {"colour": lambda row: row and [row]})
+    with closing(open_store(gallery_address)) as store:
+        store.post(
+            {
+                (table, "1"): b'"red"',
+                (table, "2"): b'"red"',
+                (table, "3"): b'"reddish"',
+                (table, "4"): b'"red"',
+            }
+        )
+        store.post(
+            {
+                (table, "1"): '"grün"'.encode(),
+                (table, "2"): None,
+                (table, "4"): b"null",
+                (table, "5"): b'"red"',
+            }
+        )
+        assert keys(store, Span(table, "colour"), 9) == ["1", "5", "3"]
+        assert [store.count(under(table, "colour", each)) for each in ("red", "grün", "blue")] == [1, 1, 0]
 
 
 def test_there_is_one_writer_at_a_time(gallery_address, monkeypatch):
-    monkeypatch.setattr(writing, "LEASE_SECONDS", 0)
+    monkeypatch.setattr(opening, "LEASE_SECONDS", 0)
     with closing(open_store(gallery_address)) as second:
         with opened(gallery_address):
             with pytest.raises(StoreError, match="Another process"):
                 take_lease(second)
             with pytest.raises(StoreError, match="lease"):
-                second.write({("a", "b"): b"c"})
+                second.write({(tables.CAMERAS, "b"): b"c"})
         take_lease(second)
-        second.write({("a", "b"): b"c"})
+        second.write({(tables.CAMERAS, "b"): b"c"})
 
 
 def test_a_gallery_survives_a_restart(gallery_address):
@@ -60,9 +88,9 @@ def test_a_gallery_survives_a_restart(gallery_address):
         (event,) = gallery.add(sighting("c", 1, "east", 10))
         gallery.add(sighting("d", 3, "east", 20))
         assert (event["identity"], event["from"]["sighting"], event["travel_seconds"]) == (1, "a", 7)
-        assert gallery.matcher.identity_of("d") == 3
+        assert identity_of(gallery, "d") == 3
     with closing(open_store(gallery_address)) as store:
-        kept = next(stored_sightings(store, pictures=True)).sighting
+        kept = next(every_sighting(store))[0]
         assert [logged.event for logged in logged_events(store)] == [event]
     assert (kept.shots, kept.pictures, kept.alongside) == (first.shots, first.pictures, first.alongside)
     assert np.array_equal(kept.path, first.path)
@@ -88,35 +116,36 @@ def test_retention_counts_from_storing_and_is_remembered(gallery_address, monkey
         gallery.add(sighting("a", 1, "west", 0))
         gallery.add(sighting("b", 1, "east", 10))
         expire(gallery)
-        assert gallery.matcher.people == 1
+        assert gallery.head.people == 1
     later = time.time() + 3601
-    monkeypatch.setattr("pipeline.gallery.gallery.time.time", lambda: later)
+    monkeypatch.setattr(time, "time", lambda: later)
     with opened(gallery_address) as gallery, closing(open_store(gallery_address)) as store:
         expire(gallery)
         assert not [
             row
-            for table in (*tables.OF_SIGHTINGS, tables.EVENTS, tables.EVENT_NUMBERS)
+            for table in (*tables.OF_SIGHTINGS, tables.EVENTS, tables.PEOPLE, tables.MEAN_APPEARANCES)
             for row in rows(store, table)
         ]
         assert gallery.add(sighting("c", 1, "west", 20)) == []
-        assert gallery.matcher.identity_of("c") == 2
+        assert identity_of(gallery, "c") == 2
 
 
 def test_another_model_is_refused_until_the_gallery_is_migrated(gallery_address, tmp_path):
     with opened(gallery_address) as gallery:
         gallery.add(sighting("a", 1, "west", 0))
         gallery.add(sighting("b", 2, "west", 10))
+        gallery.store.write({tables.CALIBRATION: b"for the old model"})
     with pytest.raises(InputError, match="reid migrate"), opened(gallery_address, "paint"):
         pass
     with closing(open_store(gallery_address)) as store:
-        assert migrate(store, "paint", PaintEmbedder(), tmp_path / "backup", lambda: None)
+        assert "Run `reid calibrate`" in migrate(store, "paint", PaintEmbedder(), tmp_path / "backup", bool)
     for address, model, length in ((gallery_address, "paint", 128), (tmp_path / "backup", "model", 64)):
-        with opened(address, model) as gallery:
-            entries = gallery.matcher.entries.values()
-            assert [(entry.identity, len(entry.appearance)) for entry in entries] == [
+        with opened(address, model) as gallery, gallery.transaction() as step:
+            assert [(each.identity, len(each.appearance)) for each in step.pool.load([0, 1])] == [
                 (1, length),
                 (2, length),
             ]
+            assert sorted(step.pool.nearest("people", np.ones(length, np.float32), 9)) == [1, 2]
 
 
 def test_a_newer_format_is_refused(tmp_path):
@@ -133,16 +162,6 @@ def test_a_file_that_is_no_gallery_is_left_alone(tmp_path):
     with pytest.raises(StoreError, match="notes"):
         open_store(tmp_path / "notes")
     assert (tmp_path / "notes").read_bytes() == before
-
-
-def test_a_live_gallery_waits_for_redis_to_return(redis_server):
-    with opened(redis_server.url, patience=threading.Event()) as gallery:
-        gallery.add(sighting("a", 1, "west", 0))
-        redis_server.stop()
-        threading.Timer(1, redis_server.start).start()
-        assert len(gallery.add(sighting("b", 1, "east", 10))) == 1
-    with opened(redis_server.url) as gallery:
-        assert list(gallery.matcher.entries) == ["a", "b"]
 
 
 def test_redis_errors_name_the_fix_and_not_the_password(redis_server):
@@ -164,41 +183,22 @@ def test_redis_works_over_tls_with_its_password_in_the_environment(tmp_path, mon
     with server:
         with opened(f"rediss://127.0.0.1:{port}/0?ssl_ca_certs={public}") as gallery:
             gallery.add(sighting("a", 1, "west", 0))
-            assert len(list(stored_sightings(gallery.store))) == 1
+            assert len(stored(gallery)) == 1
         with pytest.raises(StoreError, match="certificate"):
             open_store(f"rediss://127.0.0.1:{port}/0")
-
-
-@pytest.mark.parametrize("journal", [10_000, 2])
-def test_a_reader_follows_the_writer(gallery_address, monkeypatch, journal):
-    monkeypatch.setattr(writing, "_JOURNAL_LENGTH", journal)
-    with opened(gallery_address, retention=3600) as gallery, closing(open_store(gallery_address)) as store:
-        reader = Holdings(store)
-        gallery.add(sighting("old", 9, "west", 0))
-        gallery.add(sighting("a", 1, "west", 10))
-        gallery.add(sighting("b", 1, "east", 20, final=False))
-        reader.catch_up()
-        assert [entry.id for entry in reader.sightings_of(2)] == ["a", "b"]
-        gallery.add(sighting("b", 2, "east", 20, revision=2))
-        gallery.add(sighting("c", 3, "east", 30))
-        gallery.filings["old"].stored_at = 0
-        expire(gallery)
-        reader.catch_up()
-        held = {each: [e.id for e in reader.sightings_of(each)] for each in reader.matcher.roster.identities}
-        assert held == {2: ["a"], 3: ["b"], 4: ["c"]}
 
 
 def test_a_backup_of_a_running_gallery_restores_into_either_store(gallery_address, tmp_path, monkeypatch):
     with opened(tmp_path / "running") as gallery, closing(open_store(tmp_path / "running")) as source:
         gallery.add(sighting("m", 1, "west", 0))
-        arrivals, page = [sighting("z", 2, "west", 30), sighting("a", 1, "east", 10)], source.page
+        arrivals, page = [sighting("z", 2, "west", 30), sighting("a", 1, "east", 10)], source.positions
 
-        def page_while_writing(table, *rest):
-            if table in (tables.PICTURES, tables.VERDICTS) and arrivals:
+        def page_while_writing(span, *rest):
+            if span.table in (tables.CROPS, tables.DECISIONS) and arrivals:
                 gallery.add(arrivals.pop())
-            return page(table, *rest)
+            return page(span, *rest)
 
-        monkeypatch.setattr(source, "page", page_while_writing)
+        monkeypatch.setattr(source, "positions", page_while_writing)
         with closing(open_store(gallery_address)) as target:
             copy_gallery(source, target)
             for table in tables.LASTING:
@@ -206,24 +206,86 @@ def test_a_backup_of_a_running_gallery_restores_into_either_store(gallery_addres
             with pytest.raises(InputError, match="already"):
                 copy_gallery(source, target)
     with opened(gallery_address) as restored:
-        assert {key: entry.identity for key, entry in restored.matcher.entries.items()} == {
-            "m": 1,
-            "a": 1,
-            "z": 2,
-        }
+        assert people(restored) == {1: ["m", "a"], 2: ["z"]}
 
 
-def test_a_revision_that_is_written_during_a_read_is_read_whole(gallery_address, monkeypatch):
+def test_a_reader_sees_one_revision_whole_while_the_writer_goes_on(gallery_address):
+    revisions = [sighting("a", 1, "west", 0, shots=10, revision=n, final=False) for n in range(1, 8)]
+    with opened(gallery_address) as gallery, closing(open_store(gallery_address)) as store:
+        gallery.add(revisions[0])
+        coming = revisions[:0:-1]
+
+        def read(snapshot):
+            revision = stored_revision(snapshot)
+            if coming:
+                gallery.add(coming.pop())
+            return revision, whole_sighting(snapshot, "a")
+
+        revision, found = store.read(read)
+    assert found.revision == revision and np.array_equal(found.vectors, revisions[revision - 1].vectors)
+
+
+def stored_revision(snapshot):
+    return facts_of(snapshot, "a")["revision"]
+
+
+def test_memory_keeps_nothing_of_a_commit_that_failed(gallery_address, monkeypatch):
     with opened(gallery_address) as gallery:
-        gallery.add(sighting("a", 1, "west", 0, shots=4, final=False))
-        get, revisions = gallery.store.get, [sighting("a", 1, "west", 0, shots=5, revision=2)]
+        gallery.add(sighting("a", 1, "west", 0))
+        with monkeypatch.context() as patch, pytest.raises(StoreAway):
+            patch.setattr(gallery.store, "write", Mock(side_effect=StoreAway))
+            gallery.add(sighting("b", 1, "east", 10))
+        assert (gallery.head.sightings, gallery.head.events) == (1, 0)
+        (event,) = gallery.add(sighting("b", 1, "east", 10))
+        assert event["type"] == "handoff" and people(gallery) == {1: ["a", "b"]}
 
-        def get_and_revise(table, keys):
-            found = get(table, keys)
-            if revisions:
-                gallery.add(revisions.pop())
-            return found
 
-        monkeypatch.setattr(gallery.store, "get", get_and_revise)
-        read = whole_sighting(gallery.store, "a")
-    assert len(read.shots) == len(read.vectors) == len(read.pictures) == 5
+def test_reading_writes_nothing_even_after_the_retention(gallery_address, monkeypatch):
+    with opened(gallery_address, retention=60) as gallery:
+        gallery.add(sighting("a", 1, "west", 0))
+    later = time.time() + 61
+    monkeypatch.setattr(time, "time", lambda: later)
+    with closing(GalleryService(gallery_address)) as service:
+        head = existing_head(service.store)
+        assert service.read(lambda snapshot: views.people_page(snapshot, 0, 9))["total"] == 1
+        assert existing_head(service.store) == head
+        service.keep_retention()
+        assert stored(service) == {}
+
+
+def test_a_large_gallery_is_matched_and_searched_by_codes_and_reads_little(gallery_address, monkeypatch):
+    monkeypatch.setattr(vectors, "EXACT_UP_TO", dict.fromkeys(vectors.EXACT_UP_TO, 20))
+    monkeypatch.setattr(transaction, "JOURNAL_LENGTH", 5)
+    monkeypatch.setattr(writer, "MOST_IN_MEMORY", 30)
+    with opened(gallery_address) as gallery:
+        for person in range(70):
+            gallery.add(sighting(f"p{person}", person, "west", 100 * person, noise=0.2))
+        assert all(list(rows(gallery.store, tables.VECTORS[name][1])) for name in ("people", "sightings"))
+        edit(gallery, "erase", identity=4, sightings=[])
+        raised = [
+            gallery.add(sighting(f"again{n}", n, "east", 9000 + 100 * n, noise=0.2)) for n in (2, 3, 66)
+        ]
+        assert [[event["identity"] for event in each] for each in raised] == [[3], [], [67]]
+        assert gallery.store.count(Span(tables.JOURNAL)) == 5
+    with closing(GalleryService(gallery_address)) as service:
+        for filters in (
+            {},
+            {"cameras": ["west"]},
+            {"since": "1970-01-01T01:00Z", "until": "1970-01-01T02:00Z"},
+        ):
+            best = run_search(service, "test", Query(sighting="again66", **filters))["results"][0]
+            assert best["confident"] and best["sightings"][0]["sighting"] == "p66"
+        asked = Mock(wraps=service.store.get)
+        monkeypatch.setattr(service.store, "get", asked)
+        assert views.people_page(service.store, 0, 1)["identities"][0]["sighting_count"] == 2
+        assert sum(len(call.args[1]) for call in asked.call_args_list) < 6
+
+
+def test_a_regulars_summary_covers_all_of_their_sightings(gallery_address):
+    with opened(gallery_address) as gallery:
+        for visit in range(20):
+            gallery.add(sighting(f"v{visit}", 1, "north" if visit == 1 else "west", 600 * visit, noise=0.2))
+        page = views.person_page(gallery.store, 1, 18, 5)
+    assert (page["sighting_count"], page["cameras"]) == (20, ["north", "west"])
+    assert (page["first_seen"][11:19], page["last_seen"][11:19]) == ("00:00:00", "03:10:03")
+    assert [each["sighting"] for each in page["sightings"]] == ["v1", "v0"]

@@ -1,5 +1,4 @@
 import base64
-import json
 import socket
 import threading
 from collections import Counter
@@ -9,9 +8,9 @@ from types import SimpleNamespace
 
 import av
 
-from pipeline.gallery.store import open_store, rows
-from pipeline.gallery.tables import ASSIGNMENTS
-from pipeline.run.checks import run_checks
+from pipeline.gallery.opening import open_store
+from pipeline.gallery.reading import read_head
+from pipeline.runtime.checks import run_checks
 from pipeline.settings import load_settings
 from stages.reading import live
 from tests.support.painted import BLUE, RED, PaintDetector, Walker, film
@@ -33,7 +32,7 @@ def test_a_person_is_known_on_another_camera_after_a_restart(tmp_path, rtsp_serv
         running(tmp_path, {"west": {"source": rtsp_server.url("west"), **LOGIN}}, gallery_address),
         closing(open_store(gallery_address)) as store,
     ):
-        wait_until(lambda: any(json.loads(row)["identity"] for _, row in rows(store, ASSIGNMENTS)))
+        wait_until(lambda: (head := read_head(store)) and head.people)
     with running(
         tmp_path, {"east": {"source": rtsp_server.url("east"), **LOGIN}}, gallery_address, video=True
     ) as result:

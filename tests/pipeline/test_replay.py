@@ -5,9 +5,9 @@ import av
 import numpy as np
 import pytest
 
+from pipeline.gallery.opening import open_store
 from pipeline.gallery.reading import read_head
-from pipeline.gallery.store import open_store
-from pipeline.run.mosaic import identity_colour
+from pipeline.service.mosaic import identity_colour
 from stages.errors import InputError
 from tests.support.painted import BLUE, RED, Walker, film
 from tests.support.runs import events, replay, summary
@@ -45,8 +45,14 @@ def test_a_named_gallery_takes_the_same_footage_once(tmp_path, cameras):
     for out in ("first", "second"):
         replay(tmp_path, cameras, out, tmp_path / "case.gallery")
     assert (events(tmp_path / "second"), summary(tmp_path / "second")["identities"]) == ([], 3)
-    with pytest.raises(InputError, match="--overwrite"):
-        replay(tmp_path, cameras, "first", tmp_path / "case.gallery")
+    assert (
+        replay(tmp_path, cameras, "first", tmp_path / "case.gallery") and len(events(tmp_path / "first")) == 1
+    )
+    assert (
+        (tmp_path / "second/mot/east.txt").read_text() == (tmp_path / "first/mot/east.txt").read_text() != ""
+    )
+    with pytest.raises(InputError, match="another gallery"):
+        replay(tmp_path, cameras, "first", tmp_path / "other.gallery")
 
 
 def test_a_replay_leaves_the_live_gallery_alone(tmp_path, cameras):
@@ -61,7 +67,7 @@ def test_a_replay_leaves_the_live_gallery_alone(tmp_path, cameras):
 def test_a_replays_own_gallery_expires_only_on_request(tmp_path, cameras, gallery, seconds):
     replay(tmp_path, {"west": cameras["west"]}, settings={"gallery": gallery})
     with closing(open_store(tmp_path / "out")) as store:
-        assert read_head(store)["retention"] == seconds
+        assert read_head(store).retention == seconds
 
 
 def test_different_results_are_replaced_only_on_request(tmp_path, cameras):

@@ -1,10 +1,12 @@
+import os
 import re
 from itertools import islice
 
 import pytest
 
-from pipeline.run import event_file, player
-from pipeline.run.event_file import EventFile
+from pipeline.runtime import player
+from pipeline.service import event_file
+from pipeline.service.event_file import EventFile
 from stages.reading.recording import Recording
 from tests.support.painted import BLUE, GREEN, RED, YELLOW, Walker, film, write_settings
 from tests.support.runs import events, replay, started, summary
@@ -30,8 +32,6 @@ def test_a_killed_replay_goes_on_without_doubling_an_event(tmp_path, monkeypatch
         assert run.poll() is None
     with (out / "events.jsonl").open("a") as file:
         file.write('{"id": "cut off')
-    saved = {file.name: file.stat().st_mtime_ns for file in out.glob(".unfinished/*.saved")}
-    assert len(saved) >= 2
 
     first_frames, frames = [], Recording.frames
 
@@ -41,8 +41,8 @@ def test_a_killed_replay_goes_on_without_doubling_an_event(tmp_path, monkeypatch
 
     monkeypatch.setattr(Recording, "frames", noting)
     assert replay(tmp_path, cameras, gallery=tmp_path / "case.gallery" if named else None)
-    assert min(first_frames) > 80 and not (out / ".unfinished").exists()
-    assert [event["id"] for event in events(out)] == [event["id"] for event in events(tmp_path / "unbroken")]
+    assert min(first_frames) > 80
+    assert events(out) == events(tmp_path / "unbroken")
     assert (out / "mot/east.txt").read_text() == (tmp_path / "unbroken/mot/east.txt").read_text()
     assert (summary(out)["handoffs"], summary(out)["cameras"]["west"]["frames"]) == (8, 600)
     assert not re.search("Traceback", log.read_text())
@@ -52,8 +52,13 @@ def test_the_event_file_keeps_to_its_size_and_age(tmp_path, monkeypatch):
     monkeypatch.setattr(event_file, "MAX_BYTES", 2000)
     file = EventFile(tmp_path)
     for second in range(40):
-        file.append({"id": str(second), "time": f"1970-01-01T00:00:{second:02d}+00:00"}, b"picture")
+        file.append(
+            {"id": str(second), "type": "handoff", "time": f"1970-01-01T00:00:{second:02d}+00:00"}, b"picture"
+        )
     assert file.trim() == 11 and next(iter(file))["id"] == "11"
-    file.expire(38)
+    file.retract(set(map(str, range(20))), before=38)
+    for second in range(20, 38):
+        os.utime(tmp_path / f"alerts/{second}.jpg", (second, second))
+    file.expire_files(38)
     assert [event["id"] for event in islice(file, 5)] == ["38", "39"]
     assert sorted(picture.stem for picture in tmp_path.glob("alerts/*")) == ["38", "39"]

@@ -2,7 +2,7 @@ import math
 
 import pytest
 
-from pipeline.run.site import camera_address
+from pipeline.service.models import camera_address
 from pipeline.settings import load_settings
 from stages.errors import InputError
 from tests.support.runs import ROOT

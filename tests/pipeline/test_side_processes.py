@@ -5,8 +5,8 @@ import subprocess
 import psutil
 import pytest
 
-from pipeline.run import side_processes
-from pipeline.run.side_processes import shares
+from pipeline.runtime import side_processes
+from pipeline.runtime.side_processes import shares
 from tests.support.painted import write_settings
 from tests.support.runs import ROOT, command, events, replay, summary
 from tests.support.servers import wait_until
@@ -40,7 +40,7 @@ def test_two_processes_end_together_and_give_the_results_of_one(tmp_path, camera
     ) as run:
         wait_until(lambda: (out / "events.jsonl").exists())
         (side,) = (each for each in psutil.Process(run.pid).children() if "spawn_main" in str(each.cmdline()))
-        wait_until(lambda: side.num_threads() > 2 and (out / "gallery.sqlite-wal").stat().st_size > 150_000)
+        wait_until(lambda: side.num_threads() > 2 and (out / "gallery.sqlite-wal").stat().st_size > 600_000)
         if trouble == "Ctrl-C":
             os.killpg(run.pid, signal.SIGINT)
         elif trouble:
@@ -51,8 +51,7 @@ def test_two_processes_end_together_and_give_the_results_of_one(tmp_path, camera
     if trouble == "Ctrl-C":
         assert "Stopped early" in said and summary(out)["cameras"]["east"]["frames"] < 90
     if trouble == "the side is killed":
-        assert "plays east was killed" in said
-    if trouble in (None, "the side is killed"):
-        subprocess.run(words, cwd=ROOT, check=True, capture_output=True)
-        assert events(out) == events(tmp_path / "alone") != []
-        assert (out / "mot/east.txt").read_text() == (tmp_path / "alone/mot/east.txt").read_text()
+        assert "plays east was killed" in said and run.returncode == 1
+    subprocess.run(words, cwd=ROOT, check=True, capture_output=True)
+    assert events(out) == events(tmp_path / "alone") != []
+    assert (out / "mot/east.txt").read_text() == (tmp_path / "alone/mot/east.txt").read_text()

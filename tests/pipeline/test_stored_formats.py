@@ -5,11 +5,11 @@ import shutil
 import numpy as np
 import pytest
 
-from pipeline.desk import views
-from pipeline.desk.accounts import all_accounts
 from pipeline.gallery.audit import read_audit
 from pipeline.gallery.reading import whole_sighting
-from stages.calibration import Calibration
+from pipeline.service import views
+from pipeline.service.accounts import all_accounts
+from stages.matching.calibration import Calibration
 from stages.metric import load_metric
 from tests.support.runs import ROOT, opened
 from tests.support.sightings import person_vector

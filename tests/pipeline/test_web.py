@@ -4,9 +4,9 @@ import ssl
 import httpx
 import pytest
 
-from pipeline.desk.accounts import add_account, remove_account
 from pipeline.gallery.audit import read_audit
 from pipeline.monitoring import Monitor
+from pipeline.service.accounts import add_account, remove_account
 from pipeline.settings.schema import ConsoleSettings
 from pipeline.web.server import build_app, serving
 from tests.support.painted import BLUE, RED, Walker, photo
@@ -24,14 +24,14 @@ WRITES = [(method, path) for method, path in ROUTES if method != "GET"]
 
 
 @pytest.fixture
-def console(desk):
-    with serving(desk, ConsoleSettings(port=0), Monitor()) as link, httpx.Client() as client:
+def console(service):
+    with serving(service, ConsoleSettings(port=0), Monitor()) as link, httpx.Client() as client:
         client.base_url, client.link = link.partition("/signin")[0], link
         yield client
 
 
-def bearer(desk, role):
-    return {"authorization": f"Bearer {add_account(desk.store, 'test', role, role)}"}
+def bearer(service, role):
+    return {"authorization": f"Bearer {add_account(service.store, 'test', role, role)}"}
 
 
 def test_only_healthz_is_open(console):
@@ -43,13 +43,13 @@ def test_only_healthz_is_open(console):
         }
 
 
-def test_a_viewer_may_only_look_and_search(console, desk):
-    console.headers.update(bearer(desk, "viewer"))
+def test_a_viewer_may_only_look_and_search(console, service):
+    console.headers.update(bearer(service, "viewer"))
     allowed = {route for route in WRITES if console.request(*route).status_code != 403}
     assert allowed == {("POST", "/api/search"), ("POST", "/signin"), ("POST", "/signout")}
     assert console.get("/api/audit").status_code == 403
     assert console.post("/api/search", files={"files": photo(Walker(RED, BLUE, x=100))}).json()["confident"]
-    assert read_audit(desk.store, "", 1)[0]["who"] == "viewer"
+    assert read_audit(service.store, "", 1)[0]["who"] == "viewer"
 
 
 @pytest.mark.parametrize(
@@ -61,21 +61,21 @@ def test_no_write_is_taken_from_another_origin(console, headers):
     assert console.delete("/api/identities/1").status_code == 200
 
 
-def test_the_link_works_once_and_a_removed_account_is_signed_out(console, desk):
+def test_the_link_works_once_and_a_removed_account_is_signed_out(console, service):
     assert "HttpOnly" in console.get(console.link).headers["set-cookie"]
     assert console.get("/api/site").json()["account"]["role"] == "admin"
     console.post("/signout")
     assert console.get(console.link).status_code == console.get("/api/site").status_code == 401
-    key = add_account(desk.store, "test", "guard", "viewer")
+    key = add_account(service.store, "test", "guard", "viewer")
     assert console.post("/signin", data={"key": f" {key}\n"}).status_code == 303
     assert console.get("/api/site").json()["account"] == {"name": "guard", "role": "viewer"}
-    remove_account(desk.store, "test", "guard")
+    remove_account(service.store, "test", "guard")
     assert console.get("/api/site").status_code == 401
-    assert not any(key.encode() in file.read_bytes() for file in desk.store.folder.glob("gallery*"))
+    assert not any(key.encode() in file.read_bytes() for file in service.store.file.parent.glob("gallery*"))
 
 
-def test_the_api_answers_and_explains(console, desk):
-    console.headers.update(bearer(desk, "admin"))
+def test_the_api_answers_and_explains(console, service):
+    console.headers.update(bearer(service, "admin"))
     (event,) = console.get("/api/events").json()["events"]
     person = console.get(f"/api/identities/{event['identity']}").json()
     assert [each["camera"] for each in person["sightings"]] == ["east", "west"]
@@ -100,9 +100,9 @@ def test_the_api_answers_and_explains(console, desk):
         assert (answer.status_code, bool(answer.json()["detail"])) == (status, True), path
 
 
-def test_https_and_no_link_once_there_is_an_admin(desk, tmp_path):
-    (public, key), headers = certificate(tmp_path), bearer(desk, "admin")
-    with serving(desk, ConsoleSettings(port=0, certificate=public, key=key), Monitor()) as url:
+def test_https_and_no_link_once_there_is_an_admin(service, tmp_path):
+    (public, key), headers = certificate(tmp_path), bearer(service, "admin")
+    with serving(service, ConsoleSettings(port=0, certificate=public, key=key), Monitor()) as url:
         answer = httpx.get(
             f"{url}/api/identities", headers=headers, verify=ssl.create_default_context(cafile=public)
         )

@@ -134,7 +134,7 @@ def alike(indices):
 
 
 def test_a_doubtful_detection_continues_a_track_but_starts_none():
-    tracker = Tracker(sure=0.5, threshold=0.3)
+    tracker = Tracker(confident_score=0.5, threshold=0.3)
     for step in range(8):
         boxes = np.array([[20 + 6 * step, 50, 50 + 6 * step, 130], [250, 50, 280, 130]], np.float32)
         seen = np.ones(len(tracker.predict(step / 10)), bool)
@@ -228,7 +228,7 @@ def test_blurred_moments_are_not_enrolled():
 
 
 def test_doubtful_detections_alone_do_not_keep_a_track_for_ever():
-    tracker, box = Tracker(sure=0.5, threshold=0.3), np.array([[50, 50, 80, 130]], np.float32)
+    tracker, box = Tracker(confident_score=0.5, threshold=0.3), np.array([[50, 50, 80, 130]], np.float32)
     alive = []
     for second in range(20):
         seen = np.ones(len(tracker.predict(second)), bool)

@@ -29,7 +29,7 @@ def walks(people, view, **options):
 
 
 def ground(matcher, person):
-    first, second = (matcher.entries[f"{camera}{person}"] for camera in "we")
+    first, second = (matcher.pool.get(f"{camera}{person}") for camera in "we")
     return matcher.announcer.compare(first, [second])[0].log_odds["ground"]
 
 
@@ -38,7 +38,7 @@ def test_a_shared_floor_is_learned_and_links_someone_whose_looks_would_not():
     for known, linked in ((range(2), False), (range(12), True)):
         matcher, _ = play(*walks(known, OPPOSITE), *crossing(20, 200, OPPOSITE, look=unlike))
         assert matcher.site.overlap("west", "east") == linked
-        assert (matcher.identity_of("w20") == matcher.identity_of("e20")) == linked
+        assert (matcher.pool.identity_of("w20") == matcher.pool.identity_of("e20")) == linked
 
 
 def test_standing_in_different_places_speaks_against_a_match():
@@ -50,7 +50,7 @@ def test_a_moved_camera_learns_again_and_keeps_its_earlier_matches():
     matcher, _ = play(*walks(range(12), OPPOSITE), *walks(range(12, 26), SIDEWAYS))
     list(matcher.review())
     assert ground(matcher, 25) > 3
-    assert all(matcher.identity_of(f"w{n}") == matcher.identity_of(f"e{n}") for n in range(26))
+    assert all(matcher.pool.identity_of(f"w{n}") == matcher.pool.identity_of(f"e{n}") for n in range(26))
 
 
 @pytest.mark.parametrize("first", [0, 100, 200])

@@ -26,8 +26,8 @@ def bus():
     return cv2.resize(stock_photo("bus.jpg"), (480, 640), interpolation=cv2.INTER_AREA)
 
 
-def sure_people(detector, image):
-    found = detect(detector, image, [whole_frame(image.shape, 1, detector.habits)], masks=True)[0]
+def confident_people(detector, image):
+    found = detect(detector, image, [whole_frame(image.shape, 1, detector.profile)], masks=True)[0]
     return found.take(np.flatnonzero(found.scores > 0.6))
 
 
@@ -85,7 +85,7 @@ def test_our_yolo_path_agrees_with_ultralytics(yolo_weights, export):
     plain = ultralytics.YOLO(yolo_weights).predict(
         bus()[..., ::-1], classes=[0], conf=0.6, retina_masks=True, device="cpu"
     )[0]
-    ours = sure_people(load_yolo(yolo_weights.with_name(export), Compute("cpu")), bus())
+    ours = confident_people(load_yolo(yolo_weights.with_name(export), Compute("cpu")), bus())
     overlaps = iou(plain.boxes.xyxy.numpy(), ours.boxes)
     assert len(overlaps) >= 3 and overlaps.max(axis=1).min() > 0.9
     for box, mask, index in zip(
@@ -105,7 +105,7 @@ def test_cuda_and_the_cpu_agree_on_appearance():
 @needs_cuda
 def test_cuda_and_the_cpu_agree_on_people(yolo_weights):
     on_cuda, on_cpu = (
-        sure_people(load_yolo(yolo_weights, c), bus()) for c in (Compute("cuda"), Compute("cpu", "f32"))
+        confident_people(load_yolo(yolo_weights, c), bus()) for c in (Compute("cuda"), Compute("cpu", "f32"))
     )
     assert len(on_cuda) == len(on_cpu) >= 3
     assert iou(on_cuda.boxes, on_cpu.boxes).max(axis=1).min() > 0.95

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from stages.gait import Gait
-from stages.matching.index import VectorIndex
+from stages.matching.index import CodedVectors, VectorIndex, binary_codes
 from stages.matching.model import CONFIDENT
 from stages.vectors import unit
 from tests.support.sightings import link, person_vector, play, sighting, straight_path
@@ -19,7 +19,7 @@ def test_an_arrival_is_announced_once_and_while_still_in_view():
 
 def test_a_return_to_the_same_camera_keeps_the_identity_without_an_alert():
     matcher, handoffs = play(sighting("a", 1, "west", 0), sighting("b", 1, "west", 60))
-    assert matcher.people == 1 and not handoffs
+    assert matcher.pool.people == 1 and not handoffs
 
 
 def test_overlapping_views_give_one_alert_though_a_track_breaks():
@@ -32,16 +32,16 @@ def test_overlapping_views_give_one_alert_though_a_track_breaks():
 def test_twins_seen_together_are_two_people_and_a_third_sighting_raises_no_alert():
     twins = sighting("a", 1, "west", 0, noise=0.1), sighting("b", 1, "west", 0, noise=0.1, alongside=["a"])
     matcher, handoffs = play(*twins, sighting("c", 1, "east", 10))
-    assert matcher.identity_of("a") != matcher.identity_of("b") and not handoffs
+    assert matcher.pool.identity_of("a") != matcher.pool.identity_of("b") and not handoffs
 
 
 def test_of_two_who_arrive_together_the_better_match_wins():
     alike = unit(person_vector(0) + 0.7 * person_vector(20))
     matcher, _ = play(*crowd(), sighting("alike", alike, "east", 100, final=False))
-    assert matcher.identity_of("alike") == 1
+    assert matcher.pool.identity_of("alike") == 1
     outcome = matcher.observe(sighting("true", 0, "east", 100, final=False, alongside=["alike"]))
-    assert (matcher.identity_of("true"), matcher.identity_of("alike")) == (1, 9)
-    assert [entry.id for entry in outcome.withdrawn] == ["alike"]
+    assert (matcher.pool.identity_of("true"), matcher.pool.identity_of("alike")) == (1, 9)
+    assert [tracklet.id for tracklet in outcome.withdrawn] == ["alike"]
 
 
 @pytest.mark.parametrize(
@@ -61,7 +61,7 @@ def crowd():
 
 
 def compare(matcher, first, second):
-    return matcher.announcer.compare(matcher.entries[first], [matcher.entries[second]])[0]
+    return matcher.announcer.compare(matcher.pool.get(first), [matcher.pool.get(second)])[0]
 
 
 def test_gait_adds_evidence_only_in_a_comparable_view():
@@ -80,12 +80,12 @@ def test_the_same_walk_in_other_clothes_is_a_lead_on_another_day(walker, start, 
     matcher, _ = play(*crowd())
     outcome = matcher.observe(sighting("b", 77, "east", start, gait=walk(walker)))
     assert (outcome.lead and outcome.lead.source.id) == ("p1" if led else None)
-    assert not outcome.handoffs and matcher.people == 9
+    assert not outcome.handoffs and matcher.pool.people == 9
 
 
 def test_a_stranger_in_someones_identity_is_not_shown_as_where_they_came_from():
     matcher, _ = play(*crowd(), sighting("own", 7, "east", 80), sighting("stray", 30, "north", 90))
-    matcher.roster.assign(matcher.entries["stray"], matcher.identity_of("own"))
+    matcher.pool.assign(matcher.pool.get("stray"), matcher.pool.identity_of("own"))
     (handoff,) = matcher.observe(sighting("new", 7, "south", 100)).handoffs
     assert handoff.source.id == "own"
 
@@ -117,21 +117,23 @@ def test_a_stream_of_people_is_matched_well_even_in_uniforms(uniform):
             ).handoffs:
                 right += truth[handoff.source.id] == truth[handoff.arrival.id]
                 wrong += truth[handoff.source.id] != truth[handoff.arrival.id]
-    assert matcher.site.looks.strangers_look_alike == bool(uniform)
+    assert matcher.site.appearance.impostors_look_alike == bool(uniform)
     assert right / (right + wrong) >= 0.95 and right / arrivals >= 0.85
 
 
-@pytest.mark.parametrize("exact_up_to", [5000, 500])
-def test_the_index_agrees_with_plain_search_and_forgets(exact_up_to):
-    rng, index = np.random.default_rng(0), VectorIndex(exact_up_to)
+@pytest.mark.parametrize("coded", [0, 1500])
+def test_the_index_agrees_with_plain_search_and_forgets(coded):
+    rng = np.random.default_rng(0)
     vectors = unit(rng.standard_normal((2000, 128)) + 1).astype(np.float32)
-    assert index.nearest(vectors[0], 3) == []
-    for label, vector in enumerate(vectors):
-        index.put(label, vector)
-    index.put(0, vectors[0])
-    queries = unit(vectors[:100] + 0.06 * rng.standard_normal((100, 128))).astype(np.float32)
+    centre, fetch = vectors.mean(axis=0), lambda labels: {label: vectors[label] for label in labels}
+    index = VectorIndex(CodedVectors(np.arange(coded), binary_codes(vectors[:coded], centre), centre, fetch))
+    index.update(dict(enumerate(vectors[coded:], coded)))
+    queries = unit(vectors[::20] + 0.06 * rng.standard_normal((100, 128))).astype(np.float32)
     assert [index.nearest(query, 3)[0] for query in queries] == (queries @ vectors.T).argmax(axis=1).tolist()
-    index.remove([0, 5000])
+    assert index.nearest(vectors[7], 2, among={3, 7, 1900})[0] == 7 and index.nearest(
+        vectors[7], 2, [1900]
+    ) == [1900]
+    index.update({0: None, 5000: None})
     assert 0 not in index.nearest(vectors[0], 5)
 
 
@@ -141,8 +143,12 @@ def test_a_look_alike_leaves_an_identity_once_their_own_is_known():
     assert handoffs == [("p7", "first")]
     matcher.observe(sighting("own", 7, "east", 100, noise=0.1))
     outcome = matcher.observe(sighting("second", alike, "east", 100, noise=0.1, alongside=["own"]))
-    assert matcher.identity_of("first") == matcher.identity_of("second") != matcher.identity_of("p7")
-    assert [entry.id for entry in outcome.withdrawn] == ["first"]
+    assert (
+        matcher.pool.identity_of("first")
+        == matcher.pool.identity_of("second")
+        != matcher.pool.identity_of("p7")
+    )
+    assert [tracklet.id for tracklet in outcome.withdrawn] == ["first"]
 
 
 def test_a_poor_likeness_counts_more_against_a_match_the_more_crops_show_it():
@@ -170,9 +176,9 @@ def test_the_parts_of_the_evidence_add_up_to_the_probability_that_raised_the_ale
 def test_two_numbers_are_merged_by_a_sighting_that_is_like_both():
     front, back = (unit(person_vector(20) + 1.6 * person_vector(side)) for side in (21, 22))
     matcher, _ = play(*crowd(), sighting("front", front, "west", 100), sighting("back", back, "west", 110))
-    assert matcher.people == 10
+    assert matcher.pool.people == 10
     outcome = matcher.observe(sighting("turning", unit(front + back), "west", 120))
-    assert [merge[:2] for merge in outcome.merged] == [(9, 10)] and matcher.identity_of("back") == 9
+    assert [merge[:2] for merge in outcome.merged] == [(9, 10)] and matcher.pool.identity_of("back") == 9
 
 
 def test_a_track_that_takes_up_anothers_course_is_likelier_to_be_that_person():
@@ -216,7 +222,7 @@ def test_someone_who_stays_in_two_views_is_announced_once_however_the_tracks_bre
 def test_a_figure_that_never_moves_has_an_identity_but_raises_no_alert():
     figures = (sighting(camera, 1, camera, 10 * n, still=True) for n, camera in enumerate(("west", "east")))
     matcher, handoffs = play(*figures, sighting("shopper", 1, "door", 20))
-    assert matcher.identity_of("west") and not handoffs
+    assert matcher.pool.identity_of("west") and not handoffs
 
 
 def test_people_once_seen_together_stay_apart_however_long_ago():
@@ -224,16 +230,18 @@ def test_people_once_seen_together_stay_apart_however_long_ago():
     together = sighting("a", twins[0], "west", 100), sighting("b", twins[1], "west", 100, alongside=["a"])
     later = (sighting(f"s{n}", twins[n % 2], "west", 110 + 10 * n) for n in range(120))
     matcher, _ = play(*crowd()[3:], *together, *later)
-    assert matcher.identity_of("a") != matcher.identity_of("b")
+    assert matcher.pool.identity_of("a") != matcher.pool.identity_of("b")
     list(matcher.review())
-    assert matcher.identity_of("a") != matcher.identity_of("b")
+    assert matcher.pool.identity_of("a") != matcher.pool.identity_of("b")
 
 
 def test_the_last_pass_corrects_an_old_mistake_and_says_what_moved():
     visits = [sighting(f"s{n}", n % 8, "west", 100 + 10 * n) for n in range(200)]
     matcher, _ = play(*crowd(), *visits)
-    matcher.roster.assign(matcher.entries["s0"], 2)
+    matcher.pool.assign(matcher.pool.get("s0"), 2)
     moved = [
-        (entry.id, left, entry.identity) for outcome in matcher.review() for entry, left in outcome.moved
+        (tracklet.id, left, tracklet.identity)
+        for outcome in matcher.review()
+        for tracklet, left in outcome.moved
     ]
-    assert moved == [("s0", 2, 1)] and matcher.people == 8
+    assert moved == [("s0", 2, 1)] and matcher.pool.people == 8

@@ -19,7 +19,7 @@ def test_shots_and_the_trail_lose_most_of_their_jitter():
     times, buffer = np.arange(40) / 10, TrackBuffer("a", Scene("west", True, (320, 200)), 0, keep_trail=True)
     for frame, (time, box) in enumerate(zip(times, walking(times), strict=True)):
         shaken = box + 4 * (-1) ** frame
-        buffer.observe(time, frame, shaken, 1.0, at_side=False, sure=True)
+        buffer.observe(time, frame, shaken, 1.0, at_side=False, confident=True)
         if frame in (5, 20, 37):
             buffer.add_crop(Crop(Shot(time, frame, tuple(shaken), 1.0), np.ones(2), b""))
     shots = np.array([shot.box for shot in buffer.revise(final=True).shots])

@@ -10,9 +10,9 @@ import numpy as np
 import yaml
 from PIL import ExifTags, Image
 
-from pipeline.run.site import Site
+from pipeline.service.models import SiteModels
 from pipeline.settings import load_settings
-from stages.detection.detections import Detections, Habits
+from stages.detection.detections import Detections, DetectorProfile
 from stages.vectors import unit
 
 SHAPE = 200, 320
@@ -87,7 +87,7 @@ def _colourful(image):
 
 class PaintDetector:
     name = "paint"
-    habits = Habits(side=320, sure=0.5, person_height=80)
+    profile = DetectorProfile(side=320, confident_score=0.5, person_height=80)
 
     def __init__(self):
         self.pixels = 0
@@ -130,7 +130,7 @@ def painted_site(settings_file, cameras=None):
     settings = load_settings(settings_file)
     # Another process would not see what a test has patched.
     alone = settings.inference.model_copy(update={"processes": 1})
-    site = Site(settings.model_copy(update={"inference": alone}), None, cameras)
+    site = SiteModels(settings.model_copy(update={"inference": alone}), None, cameras)
     site.detector, site.embedder = PaintDetector(), PaintEmbedder()
     return site
 

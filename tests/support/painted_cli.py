@@ -5,7 +5,8 @@ import sys
 import time
 
 from pipeline import cli
-from pipeline.run import player, site
+from pipeline.runtime import player
+from pipeline.service import models
 from tests.support.painted import PaintDetector, PaintEmbedder
 
 
@@ -16,7 +17,7 @@ class SlowDetector(PaintDetector):
 
 
 # Side processes import this too.
-site.load_detector, site.load_embedder = lambda *_: SlowDetector(), lambda *_, **__: PaintEmbedder()
+models.load_detector, models.load_embedder = lambda *_: SlowDetector(), lambda *_, **__: PaintEmbedder()
 player.REST_SECONDS = float(os.environ.get("REST_SECONDS", player.REST_SECONDS))
 
 if __name__ == "__main__":

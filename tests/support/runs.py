@@ -5,40 +5,72 @@ import os
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
+from functools import partial
 from pathlib import Path
 
-from pipeline.gallery.gallery import Gallery, take_lease
+from pipeline.commands.run import console_beside
+from pipeline.gallery import reading, tables
+from pipeline.gallery.names import read_name
+from pipeline.gallery.opening import take_lease
 from pipeline.gallery.profile import Profile
-from pipeline.gallery.requests import request
-from pipeline.gallery.store import open_store
-from pipeline.run.live import run_live
-from pipeline.run.plan import Plan
-from pipeline.run.replay import run_replay
+from pipeline.gallery.requests import ask
+from pipeline.gallery.writer import Writer
+from pipeline.monitoring import Monitor
+from pipeline.runtime.live import run_live
+from pipeline.runtime.output import LIVE, Output
+from pipeline.runtime.plan import Plan
+from pipeline.runtime.replay import run_replay
+from pipeline.runtime.sinks import open_sink
+from pipeline.service.event_views import events_page
+from pipeline.service.gallery_service import open_gallery
+from pipeline.service.upkeep import Upkeep
 from tests.support.painted import painted_site, write_settings
 
 ROOT = Path(__file__).parents[2]
 
 
 @contextmanager
-def opened(address, model="model", patience=None, threshold=0.3, **options):
-    with closing(open_store(address)) as store:
+def opened(address, model="model", threshold=0.3, replaying=False, **options):
+    """Gives the writer of a gallery."""
+    with closing(open_gallery(address)) as store:
         take_lease(store)
-        gallery = Gallery(store, patience)
-        gallery.open_for(model, Profile("paint", "paint", threshold, 0.5), **options)
-        yield gallery
+        writer = Writer(store, replaying=replaying)
+        writer.open_for(
+            model, Profile("paint", "paint", threshold, 0.5, cameras={"west": {}, "east": {}}), **options
+        )
+        yield writer
+
+
+def stored(gallery):
+    """Each sighting's row, by its id. `gallery` is anything with a store."""
+    rows = gallery.store.read(lambda snapshot: reading.json_rows(snapshot, tables.TRACKLETS))
+    return {row["id"]: row for row in rows.values()}
 
 
 def people(gallery):
-    return {
-        each: [entry.id for entry in gallery.sightings_of(each)] for each in gallery.matcher.roster.identities
-    }
+    found = {}
+    for key, row in stored(gallery).items():
+        found.setdefault(row["identity"], []).append(key)
+    return found
 
 
-def edit(gallery, action, **arguments):
-    answer = request(gallery, "test", action, **arguments)
-    gallery.store.try_lease()
-    return answer
+def identity_of(gallery, key):
+    return reading.identity_of(gallery.store, key)
+
+
+def name_of(gallery, identity):
+    name = read_name(gallery.store, identity)
+    return name and name.name
+
+
+def shown_events(gallery, **filters):
+    """As the console has them, but the oldest first."""
+    return gallery.store.read(lambda snapshot: events_page(snapshot, 500, after=0, **filters))["events"]
+
+
+def edit(writer, action, **arguments):
+    return ask(writer.store, lambda: Upkeep(writer).serve_requests() or True, "test", action, **arguments)
 
 
 def replay(folder, cameras, out="out", gallery=None, settings=None, **plan):
@@ -52,12 +84,23 @@ def running(folder, cameras, gallery, settings=None, **options):
     file = write_settings(folder, cameras, **{"console": {"port": 0}} | (settings or {}))
     plan = Plan(file, folder / "out", gallery, **options)
     with ThreadPoolExecutor(1) as pool:
-        result = pool.submit(run_live, painted_site(file), plan)
+        site = painted_site(file)
+        result = pool.submit(run_live, site, plan, partial(console_beside, site, gallery))
         try:
             yield result
         finally:
             plan.stop.set()
     result.result()
+
+
+@contextmanager
+def live_sink(folder, gallery, out="out", settings=None, monitor=None, **plan):
+    """A live run without its cameras. Give it messages with `take`."""
+    file = write_settings(folder, dict.fromkeys(("west", "east"), "rtsp://127.0.0.1:9/"), **settings or {})
+    plan = Plan(file, folder / out, gallery, **plan)
+    with ExitStack() as stack:
+        output = stack.enter_context(closing(Output(plan, LIVE)))
+        yield open_sink(painted_site(file), plan, output, monitor or Monitor(), stack)
 
 
 def events(out, kind=None, **facts):

@@ -1,4 +1,4 @@
-import { api, button, figure, h, moreButton, percent, personLink, picture, when, whileShown } from "./common.js";
+import { api, button, decide, figure, h, moreButton, percent, personLink, picture, when, whileShown } from "./common.js";
 
 const KINDS = { handoff: "Hand-off", watchlist: "Watchlist", lead: "Weak lead, by gait alone" };
 const TYPES = Object.keys(KINDS).map((type) => `type=${type}`).join("&");
@@ -13,7 +13,7 @@ function travel(seconds) {
 }
 
 function card(alert) {
-  const judge = (same) => () => api(`events/${alert.id}/verdict`, "POST", { same }).then(() => refresh(alert.id));
+  const judge = (same) => () => decide(`events/${alert.id}/verdict`, { same }).then(({ identity }) => refreshPeople([alert.person, identity], alert.id));
   const state = alert.verdict ?? (alert.withdrawn ? "withdrawn" : "");
   const element = h(
     `article.card.alert.${alert.type}${state && state !== "confirmed" ? ".void" : ""}`,
@@ -43,6 +43,13 @@ function gaitText({ gait, walks }) {
 async function refresh(id) {
   const fresh = card(await api(`events/${id}`));
   document.getElementById(`alert-${id}`)?.replaceWith(fresh);
+}
+
+// An alert's state follows from who is who, so an edit may change all of its people's cards.
+function refreshPeople(people, id) {
+  const shown = [...document.querySelectorAll("article.alert")].map((element) => element.alert);
+  const touched = shown.filter((each) => each.id === id || each.withdrawn || people.includes(each.person));
+  return Promise.allSettled(touched.map((each) => refresh(each.id)));
 }
 
 export async function alerts() {

@@ -21,11 +21,23 @@ export async function call(path, method = "GET", body = undefined) {
   const response = await fetch(path, { method, headers, body: json ? JSON.stringify(body) : body });
   if (response.status === 401) location.reload();
   if (response.ok) return response;
-  const { detail, choices } = await response.json().catch(() => ({ detail: response.statusText }));
-  throw Object.assign(new Error(Array.isArray(detail) ? `${detail[0].loc.at(-1)}: ${detail[0].msg}` : detail), { choices });
+  const { detail, choices, conflicts } = await response.json().catch(() => ({ detail: response.statusText }));
+  throw Object.assign(new Error(Array.isArray(detail) ? `${detail[0].loc.at(-1)}: ${detail[0].msg}` : detail), { choices, conflicts });
 }
 
 export const api = async (path, ...rest) => (await call(`/api/${path}`, ...rest)).json();
+
+// Posts an edit, and asks before it overrules an earlier decision.
+export async function decide(path, body) {
+  try {
+    return await api(path, "POST", body);
+  } catch (error) {
+    if (!error.conflicts) throw error;
+    const choices = h("div.row", h("button", { value: "overrule" }, "Overrule it"), h("button", "Cancel"));
+    if (!(await ask(error.message, choices))) throw new Error("Nothing was changed.");
+    return api(path, "POST", { ...body, overrule: true });
+  }
+}
 
 // Posts photos or clips, and asks who is meant in each one that shows several people.
 export async function upload(path, data) {

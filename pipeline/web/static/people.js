@@ -1,4 +1,4 @@
-import { action, api, ask, button, call, caption, count, field, h, moreButton, notice, picture, title, upload, when } from "./common.js";
+import { action, api, ask, button, call, caption, count, decide, field, h, moreButton, notice, picture, title, upload, when } from "./common.js";
 
 const changed = () => dispatchEvent(new Event("changed"));
 const form = (classes, work, ...parts) => h(`form${classes}`, { onsubmit: action((event) => work(new FormData(event.target))) }, parts);
@@ -74,12 +74,12 @@ export async function person(identity) {
   };
   const split = async () => {
     const chosen = [...list.querySelectorAll(":checked")].map((box) => box.value);
-    const { identity: other } = await api(`${path}/split`, "POST", { sightings: chosen });
+    const { identity: other } = await decide(`${path}/split`, { sightings: chosen });
     changed();
     notice(`They are now person ${other}.`, true);
   };
   const rename = (data) => api(`${path}/name`, "PUT", Object.fromEntries(data)).then(changed);
-  const merge = (data) => api(`${path}/merge`, "POST", { absorbed: Number(data.get("other")) }).then(changed);
+  const merge = (data) => decide(`${path}/merge`, { absorbed: Number(data.get("other")) }).then(changed);
   return h(
     "section",
     h("h1", title(facts.identity, facts.name)),
@@ -92,7 +92,7 @@ export async function person(identity) {
       rename,
       field("Name", { name: "name", value: facts.name ?? "" }),
       field("Reason", { name: "reason", value: facts.reason ?? "" }),
-      field("Keep for", { name: "expires", value: "30d", size: 5, required: true }),
+      field("Keep for", { name: "expires", placeholder: facts.name ? "as it is" : "30d", size: 7 }),
       h("button", "Save name"),
     ),
     form(".row.admin", merge, field("The same as person", { name: "other", type: "number", min: 1, required: true }), h("button", "Merge")),

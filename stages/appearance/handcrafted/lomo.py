@@ -1,4 +1,8 @@
-"""LOMO (Liao, Hu, Zhu and Li, CVPR 2015) and its weighted form, wLOMO (Hou, Hu, Liu and Shi)."""
+"""LOMO (Liao, Hu, Zhu and Li, CVPR 2015) and its weighted form, wLOMO.
+
+wLOMO is from "Feature mapping space and sample determination for person re-identification" (Hou, Hu, Liu and
+Shi).
+"""
 
 import numpy as np
 from numba import njit

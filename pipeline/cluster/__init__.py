@@ -1,1 +1,0 @@
-"""Workers and matchers on many machines, with Redis between them."""

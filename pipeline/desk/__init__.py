@@ -1,1 +1,0 @@
-"""What an operator can do with a gallery. The console and the command line both come here."""

@@ -1,0 +1,7 @@
+"""Short keys that follow from their parts."""
+
+import hashlib
+
+
+def digest(*parts: object) -> str:
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:12]

@@ -1,0 +1,205 @@
+"""The log of operators' decisions: recording one, finding those that it contradicts, and undoing it."""
+
+import time
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
+
+from pipeline import events
+from pipeline.events import Cause, iso_time
+from pipeline.gallery import tables
+from pipeline.gallery.names import Name
+from pipeline.gallery.reading import NotFound
+from pipeline.gallery.removal import end_name
+from pipeline.gallery.store import numbered
+from pipeline.gallery.transaction import Transaction
+from pipeline.gallery.writer import corrections
+from stages.errors import InputError
+from stages.matching import constraints
+from stages.matching.constraints import Ruling
+from stages.matching.tracklet import Tracklet
+
+Action = Literal["confirm", "reject", "merge", "split", "name", "enroll"]
+_VERDICTS: dict[str, Any] = {"confirm": "confirmed", "reject": "rejected"}
+
+
+class Conflict(InputError):
+    """An edit contradicts earlier decisions, so the operator must be asked."""
+
+    def __init__(self, message: str, decisions: list[dict[str, Any]]) -> None:
+        super().__init__(message)
+        self.decisions = decisions
+
+
+@dataclass
+class Decision:
+    """One entry of the log. It holds numbers, and earlier names only while the present name lasts.
+
+    Attributes:
+        subject: what the operator asked for.
+        alert: the number of the event that it judged.
+        names: by identity, the name that it replaced.
+        overruled: the decisions that gave way to it.
+        state: an overruled decision's links and verdict are out of force until the later one is undone.
+    """
+
+    ruling: Ruling
+    time: float
+    who: str
+    action: Action
+    subject: dict[str, Any]
+    alert: int | None = None
+    names: dict[str, Any] = field(default_factory=dict)
+    overruled: list[int] = field(default_factory=list)
+    state: Literal["standing", "overruled", "undone"] = "standing"
+
+    @classmethod
+    def from_facts(cls, facts: dict[str, Any]) -> "Decision":
+        return cls(**{**facts, "ruling": Ruling(**facts["ruling"])})
+
+    @property
+    def number(self) -> int:
+        return self.ruling.number
+
+    @property
+    def view(self) -> dict[str, Any]:
+        facts = {name: getattr(self, name) for name in ("who", "action", "subject", "state", "overruled")}
+        return {"decision": self.number, "time": iso_time(self.time), **facts}
+
+
+def begin(transaction: Transaction, who: str, action: Action, **subject: Any) -> Decision:
+    transaction.head.decisions += 1
+    return Decision(Ruling(transaction.head.decisions), time.time(), who, action, subject)
+
+
+def load(transaction: Transaction, number: int) -> Decision:
+    if facts := transaction.json(tables.DECISIONS, numbered(number)):
+        return Decision.from_facts(facts)
+    raise NotFound(f"There is no decision {number}.")
+
+
+def save(transaction: Transaction, decision: Decision) -> None:
+    facts = vars(decision) | {"ruling": vars(decision.ruling)}
+    transaction.put_json(tables.DECISIONS, numbered(decision.number), facts)
+
+
+def change_name(transaction: Transaction, decision: Decision, identity: int, name: Name | None) -> None:
+    before = transaction.names.get(identity)
+    decision.names.setdefault(str(identity), before and vars(before))
+    if name:
+        identities, numbers = sorted({*name.identities, identity}), sorted({*name.decisions, decision.number})
+        name = replace(name, identities=identities, decisions=numbers)
+    transaction.put_name(identity, name)
+
+
+def record(transaction: Transaction, decision: Decision, overrule: bool = False) -> None:
+    """Ends a decision whose ruling has been applied. Raises Conflict, unless it may `overrule`."""
+    pool, ruling = transaction.pool, decision.ruling
+    numbers = constraints.contradicted(pool, ruling.moved)
+    numbers |= {each.decision for each in transaction.logged(filter(None, [decision.alert])) if each.decision}
+    earlier = [load(transaction, number) for number in sorted(numbers)]
+    if not overrule and (conflicts := [each for each in earlier if not _plainly_replaces(decision, each)]):
+        told = "; ".join(f"{each.number} ({each.action}, by {each.who})" for each in conflicts[:5])
+        raise Conflict(f"This contradicts decision {told}.", [each.view for each in conflicts])
+    for each in earlier:
+        _set_state(transaction, each, "overruled")
+    decision.overruled = sorted(numbers)
+    _set_state(transaction, decision, "standing")
+    moves = [(each, former) for former, _, serials in ruling.moves for each in pool.load(serials)]
+    _tell(transaction, moves, pool.load([serial for serial, _ in ruling.withdrawn]))
+
+
+def _plainly_replaces(decision: Decision, earlier: Decision) -> bool:
+    """A new answer to the same alert, or a merge or split that reverses one, needs no question."""
+    if decision.alert:
+        return decision.alert == earlier.alert
+    return earlier.action in ("merge", "split")
+
+
+def _set_state(transaction: Transaction, decision: Decision, state: Any) -> None:
+    decision.state, standing = state, state == "standing"
+    constraints.set_links(transaction.pool, decision.ruling, standing)
+    for logged in transaction.logged(filter(None, [decision.alert])):
+        verdict, number = (_VERDICTS[decision.action], decision.number) if standing else (None, None)
+        transaction.put_event(replace(logged, verdict=verdict, decision=number))
+    save(transaction, decision)
+
+
+def undo(transaction: Transaction, decision: Decision) -> None:
+    """Puts back identities, links, verdicts and names. Later decisions that build on it must go first."""
+    if decision.state != "standing":
+        advice = " Undo the decision that overruled it first." * (decision.state == "overruled")
+        raise InputError(f"Decision {decision.number} has been {decision.state}.{advice}")
+    if decision.action in ("name", "enroll") and not decision.names:
+        raise InputError(f"The name of decision {decision.number} has been removed, or has expired.")
+    pool, ruling = transaction.pool, decision.ruling
+    moves = [(each, each.identity) for group, _ in constraints.returning(pool, ruling) for each in group]
+    moving = [each for each, _ in moves]
+    _refuse(decision, _later_decisions(transaction, decision, moving))
+
+    _set_state(transaction, decision, "undone")
+    constraints.undo(pool, ruling)
+    restored = [load(transaction, number) for number in decision.overruled]
+    for each in restored:
+        _set_state(transaction, each, "standing")
+    linked = {serial for each in restored for _, serial, _ in each.ruling.links}
+    _refuse(decision, constraints.contradicted(pool, linked | {each.serial for each in moving}))
+    _restore_names(transaction, decision)
+    _tell(transaction, moves, [arrival for arrival, _ in pool.withdraw_handoffs(moving)])
+
+
+def _later_decisions(transaction: Transaction, decision: Decision, moving: list[Tracklet]) -> set[int]:
+    pool, moves = transaction.pool, decision.ruling.moves
+    # Those who stayed count only if their number is gone.
+    witnesses = pool.load(
+        [each for former, each, _ in moves if each is not None and not pool.members(former)]
+    )
+    numbers = {
+        number
+        for each in (*moving, *witnesses)
+        for own in (each.pins, *each.must_link.values(), *each.cannot_link.values())
+        for number in own
+    }
+    people = {*map(int, decision.names), *(each.identity for each in moving)} & transaction.names.keys()
+    numbers |= {number for identity in people if identity for number in transaction.names[identity].decisions}
+    return {number for number in numbers if number > decision.number}
+
+
+def _refuse(decision: Decision, in_the_way: set[int]) -> None:
+    if in_the_way:
+        raise InputError(
+            f"Decision {max(in_the_way)} stands in the way of undoing {decision.number}. Undo it first."
+        )
+
+
+def _restore_names(transaction: Transaction, decision: Decision) -> None:
+    before = {int(identity): facts and Name(**facts) for identity, facts in decision.names.items()}
+    present = [transaction.names[identity] for identity in before.keys() & transaction.names.keys()]
+    for identity, name in before.items():
+        if not any(before.values()):
+            end_name(transaction, identity)
+        else:
+            identities = sorted({number for each in present for number in each.identities})
+            transaction.put_name(identity, name and replace(name, identities=identities))
+    decision.names = {}
+    save(transaction, decision)
+
+
+def _tell(
+    transaction: Transaction, moves: Iterable[tuple[Tracklet, int | None]], withdrawn: list[Tracklet]
+) -> None:
+    """Raises the events of an edit. `moves` has each tracklet's former identity."""
+    cause, left = Cause.now(), defaultdict(list)
+    raised = corrections(transaction, withdrawn, cause)
+    for tracklet, former in moves:
+        transaction.outdate_tracks([tracklet.camera])
+        left[former].append(tracklet)
+    for former, moved in left.items():
+        if former and moved[-1].identity and not transaction.pool.members(former):
+            raised.append(events.merge_event(moved[-1].identity, former, moved[-1], cause))
+        elif former:
+            raised += [
+                events.reassign_event(each, former, cause) for each in moved if each.identity != former
+            ]
+    transaction.raise_events(raised)

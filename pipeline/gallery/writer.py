@@ -1,0 +1,188 @@
+"""The one writer of a gallery. Each step is one transaction, and memory keeps only what was committed."""
+
+import math
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, replace
+from typing import TYPE_CHECKING
+
+from pipeline import events
+from pipeline.events import Cause, Event
+from pipeline.gallery import codec, tables
+from pipeline.gallery.profile import Profile
+from pipeline.gallery.reading import Head, check_model, find_event, read_batches, read_head
+from pipeline.gallery.store import NotLeader, Store, numbered, row
+from pipeline.gallery.transaction import Transaction, WorkingSet
+from pipeline.messages import Batch, Message
+from stages.matching.tracklet import Tracklet
+from stages.records import Sighting
+
+if TYPE_CHECKING:
+    from stages.matching.matcher import Outcome
+
+# A working set that has looked at more tracklets is dropped, and read again as it is needed.
+MOST_IN_MEMORY = 20_000
+
+
+class Writer:
+    """For the holder of the store's lease.
+
+    Args:
+        send: whether its events are for the receivers of alerts.
+        replaying: it can stop at any step and go on later with the same result.
+
+    Attributes:
+        head: as it was last committed. Other threads may read it.
+        impostors_look_alike: the site has shown itself to be one of uniforms or infrared.
+    """
+
+    def __init__(self, store: Store, send: bool = True, replaying: bool = False) -> None:
+        self.store, self._send, self._replaying = store, send, replaying
+        self.head, self.impostors_look_alike = Head(tables.FORMAT_VERSION, ""), False
+        self._working: WorkingSet | None = None
+        self._floors: dict = {}
+
+    @contextmanager
+    def transaction(self, growing: bool = False) -> Iterator[Transaction]:
+        """The working set is the transaction's until the commit. If anything fails, it is dropped."""
+        working, self._working, head = self._working, None, read_head(self.store)
+        if head is None:
+            raise NotLeader("The store has lost the gallery.")
+        if working is None or working.head != head or working.pool.size > MOST_IN_MEMORY:
+            # A replica that takes over may lack the last writes, whose numbers receivers have seen.
+            head.next_identity = max(head.next_identity, self.head.next_identity)
+            head.events = max(head.events, self.head.events)
+            working = WorkingSet(self.store, head, self._replaying, self._floors)
+        transaction = Transaction(working, self._send)
+        yield transaction
+        if changes := transaction.changes():
+            self.store.write(changes, growing)
+        self._working, self._floors, self.head = working, working.floors, replace(working.head)
+
+    def open_for(
+        self,
+        model: str,
+        profile: Profile,
+        retention: float | None = None,
+        usual_retention: float = math.inf,
+        calibration: bytes | None = None,
+    ) -> None:
+        """Makes the gallery if need be, and records a run's settings in it.
+
+        Without `retention` a gallery keeps its own, and a new one takes `usual_retention`.
+        """
+        head = read_head(self.store)
+        check_model(head, model)
+        settings = {tables.PROFILE: codec.as_json(asdict(profile)), tables.SETTINGS_CALIBRATION: calibration}
+        if head is None:
+            head = Head(tables.FORMAT_VERSION, model, self.head.id or secrets.token_hex(8))
+            head.retention = _finite(usual_retention)
+            self.store.write(settings | {tables.HEAD: codec.as_json(vars(head))})
+        with self.transaction() as transaction:
+            if retention:
+                transaction.head.retention = _finite(retention)
+            if not self._replaying or any(row(self.store, *key) != value for key, value in settings.items()):
+                transaction.relearn()
+            for (table, key), value in settings.items():
+                transaction.put(table, key, value)
+
+    def settle(self) -> None:
+        """Takes the open sightings as finished, when no run is following them."""
+        with self.transaction() as transaction:
+            _settle(transaction)
+
+    def add(self, sighting: Sighting) -> list[Event]:
+        return self.take(Message(sighting.camera, sighting.end, [sighting]))
+
+    def take(self, message: Message, growing: bool = True) -> list[Event]:
+        """Matches and stores a camera's message. What is already held, or was erased, changes nothing."""
+        if not (message.sightings or message.event or message.trails or message.batch):
+            return []
+        with self.transaction(growing) as transaction:
+            if message.batch:
+                _note_progress(transaction, message.batch)
+            for sighting in message.sightings:
+                self._observe(transaction, sighting)
+            for trail in message.trails:
+                if tracklet := transaction.pool.get(trail.sighting):
+                    transaction.put(tables.TRAILS, numbered(tracklet.serial), codec.pack_trail(trail))
+            if message.event and not find_event(self.store, message.event["id"]):
+                transaction.raise_events([message.event])
+                transaction.put_json(tables.CAMERAS, message.camera, message.event)
+        return transaction.raised
+
+    def _observe(self, transaction: Transaction, sighting: Sighting) -> None:
+        if not transaction.pool.get(sighting.id) and row(self.store, tables.TOMBSTONES, sighting.id):
+            return
+        if outcome := transaction.matcher.observe(sighting):
+            transaction.keep(sighting, outcome.cause)
+            _raise_events(transaction, outcome, Cause.of(outcome.cause))
+            self.impostors_look_alike = transaction.matcher.site.appearance.impostors_look_alike
+
+    def review(self, first_serial: int | None = None) -> list[Event]:
+        """Decides again on the sightings of the batches that have been played, or on those from a number."""
+        raised, played = [], [batch for batch in read_batches(self.store) if batch.state == "played"]
+        first = min((batch.first_serial for batch in played), default=first_serial)
+        while first is not None:
+            with self.transaction() as transaction:
+                _settle(transaction)
+                step = transaction.head.review_step
+                if outcome := next(transaction.matcher.review(first, step), None):
+                    _raise_events(
+                        transaction, outcome, Cause(outcome.cause.end, (outcome.cause.id, "review", step))
+                    )
+                    # The step is stored with the head, which is written only beside some change.
+                    transaction.pool.touch(outcome.cause)
+                else:
+                    transaction.relearn()
+                    for batch in played:
+                        transaction.put_json(
+                            tables.BATCHES, batch.key, vars(replace(batch, state="reviewed"))
+                        )
+                    first = None
+                transaction.head.review_step = step + 1 if outcome else 0
+            raised += transaction.raised
+        return raised
+
+
+def _settle(transaction: Transaction) -> None:
+    for tracklet in list(transaction.pool.open.values()):
+        transaction.pool.settle(tracklet)
+
+
+def _note_progress(transaction: Transaction, batch: Batch) -> None:
+    """A worker that was restarted sends some of its progress twice."""
+    if facts := transaction.json(tables.BATCHES, batch.key):
+        known = Batch.from_facts(facts)
+        if known.state != "playing" or known.frames > batch.frames:
+            return
+        batch = replace(batch, first_serial=known.first_serial)
+    else:
+        batch = replace(batch, first_serial=transaction.pool.next_serial)
+    if file := transaction.store.file:
+        batch = replace(batch, relative_source=os.path.relpath(batch.footage["source"], file.parent))
+    transaction.put_json(tables.BATCHES, batch.key, vars(batch))
+
+
+def _raise_events(transaction: Transaction, outcome: "Outcome", cause: Cause) -> None:
+    raised = corrections(transaction, outcome.withdrawn, cause)
+    raised += [events.reassign_event(*move, cause) for move in outcome.moved]
+    raised += [events.merge_event(*merge, cause) for merge in outcome.merged]
+    if outcome.lead:
+        raised.append(events.lead_event(outcome.lead))
+    for handoff in outcome.handoffs:
+        raised.append(events.handoff_event(handoff, cause))
+        transaction.storage(handoff.arrival).handoff = raised[-1]["id"]
+    transaction.raise_events([*raised, *(events.watchlist_event(match, cause) for match in outcome.watched)])
+
+
+def corrections(transaction: Transaction, withdrawn: list[Tracklet], cause: Cause) -> list[Event]:
+    return [
+        events.correction_event(transaction.storage(each).handoff or "", each, cause) for each in withdrawn
+    ]
+
+
+def _finite(seconds: float) -> float | None:
+    return None if math.isinf(seconds) else seconds

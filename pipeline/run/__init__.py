@@ -1,1 +1,0 @@
-"""Wires the stages into a run, live or recorded, and writes what it finds."""

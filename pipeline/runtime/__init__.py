@@ -1,0 +1,1 @@
+"""Live runs and replays, in one process or as workers and matchers."""

@@ -1,0 +1,134 @@
+"""Works out which of a camera's files a replay has yet to play, and where they go in time."""
+
+import json
+import math
+from collections.abc import Collection, Sequence
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+
+from pipeline.digests import digest
+from pipeline.gallery.codec import as_json
+from pipeline.messages import Batch, FileMark
+from pipeline.service.footage import Footage, content_key, file_marks, files_of, laid_end_to_end
+from pipeline.service.models import SiteModels
+from stages.reading.decoding import SourceError
+from stages.reading.recording import Recording, Segment
+
+
+@dataclass(frozen=True)
+class Cue:
+    """What one camera is to play.
+
+    Attributes:
+        earlier: the batches that have been played before.
+        batch, files, frames: the one to play now, if any, with about how many frames it has.
+        origin: how its start is known, or None if it is not.
+        more: other files wait for when that batch is finished.
+        objection: why this footage cannot be taken for the output folder's own with files added.
+    """
+
+    camera: str
+    earlier: list[Batch] = field(default_factory=list)
+    batch: Batch | None = None
+    files: list[Path] = field(default_factory=list)
+    frames: int = 0
+    origin: str | None = None
+    more: bool = False
+    problems: list[str] = field(default_factory=list)
+    objection: str | None = None
+
+
+def cue_camera(camera: str, footage: Footage, known: Sequence[Batch], in_folder: Collection[str]) -> Cue:
+    """`known` are the gallery's batches of this camera, and `in_folder` the keys of the output folder's."""
+    try:
+        whole = footage.open()
+    except SourceError as error:
+        return Cue(camera, [each for each in known if each.key in in_folder], problems=[str(error)])
+    marks, settings = file_marks(whole.files), json.loads(as_json(asdict(footage)))
+    alike = [each for each in known if each.footage | {"source": footage.source} == settings]
+    present = {each.key: files_of(each, marks) for each in alike}
+    earlier = [each for each in alike if present[each.key] or each.key in in_folder]
+    taken = {file for files in present.values() for file in files}
+    new = [segment for segment in whole.segments if segment.path not in taken]
+    cue = Cue(
+        camera,
+        [each for each in earlier if each.state != "playing"],
+        origin=whole.start_origin if whole.start is not None else None,
+        problems=whole.problems,
+        objection=_objection(
+            [each for each in known if each.key in in_folder], present, footage, marks, taken
+        ),
+    )
+    if batch := next((each for each in earlier if each.state == "playing"), None):
+        files = present[batch.key]
+        if len(files) < max(1, len(batch.files)):
+            return replace(
+                cue, problems=[f"some files of the unfinished run are no longer in {footage.source}"]
+            )
+        frames = sum(each.frames for each in whole.segments if each.path in taken) - sum(
+            each.frames for each in cue.earlier
+        )
+        return replace(cue, batch=batch, files=files, frames=frames - batch.frames, more=bool(new))
+    if not new:
+        return cue
+    files, start = [each.path for each in new], _start(whole, new[0], cue.earlier)
+    own = [marks[file] for file in files]
+    frames_before = max(
+        (b.frames_before + shift + b.frames for b, shift in laid_end_to_end(cue.earlier)), default=0
+    )
+    timed = whole.start is not None or any(each.timed for each in cue.earlier)
+    stamp = new[0].start if whole.stamped else None
+    batch = Batch("", camera, settings, own, content_key(own), start, timed, stamp, frames_before)
+    return replace(cue, batch=batch, files=files, frames=sum(each.frames for each in new))
+
+
+def _start(whole: Recording, first: Segment, earlier: Sequence[Batch]) -> float:
+    """Files that give no time of their own follow the earlier ones. NaN if nothing says when they begin."""
+    if whole.stamped and first.start is not None and whole.start is not None:
+        known = (each.start - each.stamp for each in earlier if each.stamp is not None)
+        return first.start + next(known, whole.start - (whole.segments[0].start or 0))
+    if earlier:
+        last = max(earlier, key=lambda each: each.end)
+        return last.end + 1 / last.fps
+    return math.nan if whole.start is None else whole.start
+
+
+def _objection(
+    in_folder: Sequence[Batch],
+    present: dict[str, list[Path]],
+    footage: Footage,
+    marks: dict,
+    taken: set[Path],
+) -> str | None:
+    if any(each.key not in present for each in in_folder):
+        return "its settings have changed"
+    at_hand: set[FileMark] = {marks[file] for file in taken}
+    missing = {mark.name for each in in_folder for mark in each.files if mark not in at_hand}
+    if changed := [file.name for file in marks if file not in taken and file.name in missing]:
+        return f"{changed[0]} is not the file that was played under that name"
+    # Earlier exports may have been cleared away, but not if that leaves nothing to go by.
+    lost = [each for each in in_folder if not present[each.key]]
+    moved = len(lost) == len(in_folder) and all(each.footage["source"] != footage.source for each in lost)
+    return (
+        "its earlier footage is not there"
+        if lost and (moved or not all(each.files for each in lost))
+        else None
+    )
+
+
+def finished_cues(cues: Sequence[Cue], site: SiteModels) -> list[Cue]:
+    """Gives each new batch its key. One whose start is unknown starts with the earliest of the others."""
+    starts = [cue.batch.start for cue in cues if cue.batch and cue.batch.timed]
+
+    def finished(batch: Batch) -> Batch:
+        settings, start = site.settings, min(starts, default=0.0) if math.isnan(batch.start) else batch.start
+        # The same footage, seen the same way, gives the same sighting ids.
+        footage = replace(Footage.of(settings.cameras[batch.camera]), source="")
+        how = footage, site.detector.name, settings.detector.every_frame
+        return replace(
+            batch, key=digest(batch.camera, batch.content, how, settings.gait.enabled), start=start, end=start
+        )
+
+    return [
+        replace(cue, batch=finished(cue.batch)) if cue.batch and not cue.batch.key else cue for cue in cues
+    ]

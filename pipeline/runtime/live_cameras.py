@@ -1,0 +1,151 @@
+"""Live cameras, each through its stages on a thread of its own."""
+
+import logging
+import queue
+import secrets
+import threading
+import time
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from pipeline.events import camera_event
+from pipeline.messages import Message
+from pipeline.runtime.report import camera_summary
+from pipeline.service.models import SiteModels, camera_address
+from stages.camera import Findings
+from stages.reading.frame import Frame
+from stages.reading.live import LiveCamera
+
+log = logging.getLogger(__name__)
+
+_WAITING_MESSAGES = 2048
+_RATE_SECONDS = 2.0
+_BETWEEN_FAULTS_SECONDS = 60
+
+_Messages = queue.Queue[Message | BaseException]
+
+
+class RunningCamera:
+    """One live camera of a run.
+
+    Attributes:
+        latest: the last frame, and each sighting's box in it. Keeping it costs nothing until someone looks.
+        lag: how old that frame was when its turn came, in seconds.
+    """
+
+    def __init__(self, site: SiteModels, name: str, messages: _Messages) -> None:
+        self.name, self.settings, self._messages = name, site.settings.cameras[name], messages
+        self._camera = LiveCamera(camera_address(self.settings), site.view(name), self._changed)
+        self._new_stages = lambda: site.stages(name, secrets.token_hex(6))
+        self.stages, self._failed_at = self._new_stages(), -np.inf
+        self.latest: tuple[Frame, dict[str, np.ndarray]] | None = None
+        self.lag = self.fps = 0.0
+        self._counted = time.monotonic(), 0
+        self.stop, self.thread = threading.Event(), threading.Thread(target=self._work, daemon=True)
+        self.thread.start()
+
+    @property
+    def state(self) -> str:
+        return self._camera.state
+
+    @property
+    def counts(self) -> Counter[str]:
+        # Copying a dict is one step, so the other threads cannot change it meanwhile.
+        return Counter(dict(self._camera.counts) | dict(self.stages.counts))
+
+    def _changed(self, problem: str | None) -> None:
+        now = time.time()
+        self._messages.put(Message(self.name, now, event=camera_event(self.name, problem, now)))
+
+    def _work(self) -> None:
+        try:
+            for frame in self._camera.frames(self.stop):
+                if frame:
+                    self.lag = max(0, time.time() - frame.time)
+                    self._process(frame)
+                    self.latest = frame, self.stages.in_view
+                elif self.state != "online":
+                    self._send(self.stages.finish())
+                    self.latest = None
+                self._count_rate()
+            self._send(self.stages.finish())
+        except BaseException as error:
+            self._messages.put(error)
+
+    def _process(self, frame: Frame) -> None:
+        """One odd frame must not end a site's run, but a lasting fault must not be hidden."""
+        try:
+            self._send(self.stages.process(frame))
+        except Exception as error:
+            if time.monotonic() < self._failed_at + _BETWEEN_FAULTS_SECONDS:
+                raise
+            log.error("%s failed on a frame (%r), and its tracks start afresh.", self.name, error)
+            counts, self.stages, self._failed_at = self.stages.counts, self._new_stages(), time.monotonic()
+            self.stages.counts = counts
+
+    def _send(self, findings: Findings) -> None:
+        if findings.sightings:
+            self._messages.put(Message(self.name, time.time(), findings.sightings))
+
+    def _count_rate(self) -> None:
+        (since, before), now = self._counted, time.monotonic()
+        if now > since + _RATE_SECONDS:
+            frames = self._camera.counts["frames"]
+            self.fps, self._counted = (frames - before) / (now - since), (now, frames)
+
+    def status(self) -> str:
+        if self.state != "online":
+            return f"{self.name}: {self.state}"
+        people, dropped = len(self.stages.in_view), self.counts["dropped"]
+        return f"{self.name}: online, {self.fps:.0f} fps, {people} in view, {dropped} dropped"
+
+    def summary(self) -> dict[str, Any]:
+        counts = self.counts
+        errors = [] if counts["frames"] else [f"no frames came ({self.state})"]
+        return camera_summary(counts, errors, connections=counts["connections"])
+
+
+class LiveCameras:
+    """`running` is replaced whole at each change, so other threads may read it."""
+
+    def __init__(self, site: SiteModels) -> None:
+        self._site, self._messages = site, _Messages(_WAITING_MESSAGES)
+        self.running: dict[str, RunningCamera] = {}
+        self._ending: list[RunningCamera] = []
+
+    def follow_settings(self) -> None:
+        """Starts, restarts and stops cameras to match the site's. The others are not disturbed."""
+        site, running = self._site, {}
+        for name in site.cameras:
+            old, wanted = self.running.get(name), site.settings.cameras[name]
+            same = old and old.settings.model_copy(update={"zones": wanted.zones}) == wanted
+            running[name] = old if old and same else RunningCamera(site, name, self._messages)
+        self._ending += [camera for name, camera in self.running.items() if running.get(name) is not camera]
+        self._ending = [camera for camera in self._ending if camera.thread.is_alive()]
+        for camera in self._ending:
+            camera.stop.set()
+        self.running = running
+
+    def waiting(self, seconds: float) -> Iterator[Message]:
+        """All that has come, or the first to come within that time."""
+        with suppress(queue.Empty):
+            for _ in range(self._messages.qsize() or 1):
+                message = self._messages.get(timeout=seconds)
+                if isinstance(message, BaseException):
+                    raise message
+                yield message
+
+    def last_messages(self) -> Iterator[Message]:
+        """Stops the cameras, which ends their open tracks."""
+        self.close()
+        everyone = *self.running.values(), *self._ending
+        while any(camera.thread.is_alive() for camera in everyone) or not self._messages.empty():
+            yield from self.waiting(0.05)
+
+    def close(self) -> None:
+        for camera in self.running.values():
+            camera.stop.set()

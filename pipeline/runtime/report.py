@@ -1,0 +1,106 @@
+"""The words in which a run tells of alerts, and of what it has done."""
+
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+from rich.text import Text
+
+from pipeline.events import Event, iso_time
+from pipeline.messages import Batch
+from pipeline.printing import clock, percent, title
+from pipeline.service.mosaic import identity_colour
+from pipeline.terminal import tell
+from stages.tracking.quality import SMALLEST_HEIGHT
+
+_COUNTS = "frames", "dropped", "damaged_packets", "looks", "detections", "crops", "tracks", "tracks_with_gait"
+_SKIPPED = {
+    "too_small": f"too small (under {SMALLEST_HEIGHT} pixels tall)",
+    "too_brief": "too brief (in view for under a second)",
+    "never_clear": "never clear of other people",
+    "never_moved": "never moved, and not clearly a person",
+}
+
+
+def tell_event(event: Event) -> None:
+    tell(Text.assemble((clock(event["time"]), "dim"), "  ", *_sentence(event)), event=event)
+
+
+def tell_summary(summary: dict[str, Any], folder: Path) -> None:
+    cameras = summary["cameras"]
+    for name, camera in cameras.items():
+        tell(f"{name}: {_camera_line(camera)}", "red" if camera["errors"] else None)
+    rate = sum(camera.get("new_frames", camera["frames"]) for camera in cameras.values()) / max(
+        summary["seconds"], 1e-3
+    )
+    figures = [f"{rate:.0f} frames a second"] if rate else []
+    if "identities" in summary:
+        figures[:0] = f"{summary['identities']} people", f"{summary['handoffs']} hand-offs"
+    tell(f"{', '.join(figures)}. Results are in {folder}", "bold", summary=summary)
+    if cameras and summary.get("identities") and not summary["handoffs"]:
+        alone = sum(camera["tracks"] > 0 for camera in cameras.values()) < 2
+        reason = "only one camera saw people" if alone else "nobody new was matched across cameras"
+        tell(f"No hand-offs: {reason}.")
+
+
+def camera_summary(counts: Counter[str], errors: list[str], **facts: Any) -> dict[str, Any]:
+    skipped = {reason: counts[reason] for reason in _SKIPPED}
+    return {name: int(counts[name]) for name in _COUNTS} | {"skipped": skipped, "errors": errors} | facts
+
+
+def recording_summary(
+    batches: list[Batch], errors: list[str], notes: list[str], new_frames: int
+) -> dict[str, Any]:
+    """Of all that a camera has been played in, by this run and by earlier ones."""
+    counts = sum((Counter(batch.counts) for batch in batches), Counter[str]())
+    start, end = (
+        min((each.start for each in batches), default=0),
+        max((each.end for each in batches), default=0),
+    )
+    return camera_summary(
+        counts,
+        errors,
+        new_frames=new_frames,
+        start=iso_time(start) if batches and batches[0].timed else None,
+        fps=round((counts["frames"] - 1) / (end - start), 3) if end > start else 1.0,
+        view=batches[-1].view if batches else None,
+        notes=notes,
+    )
+
+
+def _sentence(event: Event) -> list[str | tuple[str, str]]:
+    who = title(event)
+    if event["type"] in ("handoff", "watchlist"):
+        person = who, "bold rgb({},{},{})".format(*identity_colour(event["identity"]))
+        gait = "" if event["evidence"]["gait"] is None else ", with gait"
+        word, origin = (
+            ("ALERT", f"{event['from']['camera']} ->") if event["type"] == "handoff" else ("WATCHLIST", "at")
+        )
+        # An event that an older release stored, but had not yet shown, has none.
+        odds = f"probability {percent(event['probability'])}{gait}" if "probability" in event else "a match"
+        return [f"{word} ", person, f"  {origin} {event['to']['camera']}  ({odds})"]
+    if event["type"] == "lead":
+        return [f"Weak lead: {who} walks like person {event['resembles']}, in other clothes."]
+    if event["type"] == "merge":
+        return [(f"Person {event['absorbed']} is {who}.", "dim")]
+    if event["type"] == "reassign":
+        return [(f"A track of person {event['previous']} at {event['to']['camera']} is now {who}.", "dim")]
+    if event["type"] == "correction":
+        return [(f"CORRECTION  an alert at {event['to']['camera']} is withdrawn", "yellow")]
+    if event["type"] == "camera_offline":
+        return [(f"{event['camera']} is offline: {event['reason']}. Trying again.", "red")]
+    return [f"{event['camera']} is online."]
+
+
+def _camera_line(camera: dict[str, Any]) -> str:
+    if not camera["frames"]:
+        return "; ".join(camera["errors"]) or "no frames were read."
+    line = f"{camera['frames']} frames, {camera['tracks']} tracks ({camera['tracks_with_gait']} with gait)."
+    if not camera["tracks"]:
+        reasons = [f"{count} {_SKIPPED[reason]}" for reason, count in camera["skipped"].items() if count]
+        line += f" Skipped: {', '.join(reasons)}." if reasons else " No people were found."
+    if camera["dropped"]:
+        line += f" {camera['dropped']} frames were dropped to keep up."
+    if camera["damaged_packets"]:
+        line += f" {camera['damaged_packets']} damaged packets were passed over."
+    return " ".join([line, *camera["errors"][:3]])

@@ -1,0 +1,139 @@
+"""Events as JSON objects, with what has been learned since they were raised."""
+
+import heapq
+from collections.abc import Callable, Collection, Iterator
+from functools import cache
+
+import numpy as np
+
+from pipeline.events import event_camera
+from pipeline.gallery import tables
+from pipeline.gallery.names import read_name
+from pipeline.gallery.reading import (
+    Logged,
+    NotFound,
+    Verdict,
+    existing_head,
+    facts_of,
+    find_event,
+    json_rows,
+    missing_person,
+    numbered_events,
+    numbered_rows,
+    with_arrays,
+)
+from pipeline.gallery.store import END, Snapshot, Span, all_keys, chunks, keys, numbered, under
+from pipeline.service.views import View, of_person
+from stages.gait import comparable_views
+from stages.matching.appearance import SAMPLE_SIZE, gait_cosine, solid_tracklets, usual_walk
+
+# Filters that few events pass together give a short page and a cursor, rather than a long wait.
+_MOST_SCANNED = 20_000
+
+
+def one_event(snapshot: Snapshot, event_id: str) -> View:
+    if logged := find_event(snapshot, event_id):
+        return _view(snapshot, logged, lambda: _usual_walk(snapshot))
+    raise NotFound("There is no such event. It may have expired or been erased.")
+
+
+def _view(snapshot: Snapshot, logged: Logged, site_walk: Callable[[], np.ndarray | None]) -> View:
+    """An alert also gets the person's present number and name, gait, and its state."""
+    event: View = logged.event | {"number": logged.number}
+    if "from" not in event:
+        return event
+    source, arrival = pair = [facts_of(snapshot, event[side]["sighting"]) for side in ("from", "to")]
+    shown = source if event["type"] == "watchlist" else arrival
+    name = read_name(snapshot, person := shown["identity"] if shown else None)
+    event |= {
+        "person": person,
+        "name": name and name.name,
+        "verdict": logged.verdict,
+        "decision": logged.decision,
+    }
+    event["withdrawn"] = event["type"] == "handoff" and _is_withdrawn(event, source, arrival)
+    # An alert comes within a second or so, and a walk takes two.
+    walkers = [each for each in pair if each and each["walk"]]
+    event |= {"walks": [each["id"] for each in walkers], "gait": event["evidence"]["gait"]}
+    if len(walkers) == 2 and event["gait"] is None:
+        first, second = (each.walk for each in with_arrays(snapshot, walkers))
+        if (
+            first
+            and second
+            and comparable_views(first.view, second.view)
+            and (usual := site_walk()) is not None
+        ):
+            event["gait"] = round(gait_cosine(first, second, usual), 3)
+    return event
+
+
+def _is_withdrawn(event: View, source: View | None, arrival: View | None) -> bool:
+    """A hand-off holds while its two sightings are one person. Once one has expired, its last state stays."""
+    if source and arrival:
+        return not arrival["identity"] or source["identity"] != arrival["identity"]
+    return bool(arrival and not (arrival["came_from"] and arrival["handoff"] == event["id"]))
+
+
+def _usual_walk(snapshot: Snapshot) -> np.ndarray | None:
+    latest = keys(snapshot, Span(tables.TRACKLETS, backwards=True), SAMPLE_SIZE)[::-1]
+    return usual_walk(
+        solid_tracklets(with_arrays(snapshot, numbered_rows(snapshot, tables.TRACKLETS, latest)))
+    )
+
+
+def events_page(
+    snapshot: Snapshot,
+    limit: int,
+    before: int = 0,
+    after: int | None = None,
+    types: Collection[str] = (),
+    camera: str | None = None,
+    identity: int | None = None,
+    verdict: Verdict | None = None,
+) -> View:
+    """The newest first or, with `after`, the oldest. `next` goes in the same parameter for the next page."""
+    head, site_walk = existing_head(snapshot), cache(lambda: _usual_walk(snapshot))
+    bounds = (numbered(after + 1), END) if after is not None else ("", numbered(before) if before else END)
+    if identity is not None:
+        numbers = _person_events(snapshot, identity, *bounds, backwards=after is None)
+    else:
+        terms: dict[str, Collection[str]] = {
+            "verdict": [verdict] if verdict else [],
+            "camera": [camera] if camera else [],
+            "type": set(types),
+        }
+        numbers = _indexed_events(snapshot, terms, *bounds, backwards=after is None)
+
+    found: list[View] = []
+    candidates = (
+        logged for some in chunks(numbers, max(limit, 32)) for logged in numbered_events(snapshot, some)
+    )
+    for scanned, logged in enumerate(candidates, 1):
+        event = logged.event
+        wanted = (not types or event["type"] in types) and camera in (None, event_camera(event))
+        if wanted and verdict in (None, logged.verdict):
+            found.append(_view(snapshot, logged, site_walk))
+        if len(found) == limit or scanned == _MOST_SCANNED:
+            return {"events": found, "next": logged.number, "newest": head.events}
+    return {
+        "events": found,
+        "next": None if after is None else max(after, head.events),
+        "newest": head.events,
+    }
+
+
+def _person_events(snapshot: Snapshot, identity: int, low: str, high: str, backwards: bool) -> Iterator[str]:
+    if not (sightings := json_rows(snapshot, of_person("person", identity))):
+        raise missing_person(identity)
+    own = {numbered(number) for each in sightings.values() for number in each["events"]}
+    return iter(sorted((key for key in own if low <= key < high), reverse=backwards))
+
+
+def _indexed_events(
+    snapshot: Snapshot, terms: dict[str, Collection[str]], low: str, high: str, backwards: bool
+) -> Iterator[str]:
+    """By the first index that has terms."""
+    index = next((name for name, own in terms.items() if own), None)
+    prefixes = [under(tables.EVENTS, index, term).low for term in terms[index]] if index else [""]
+    spans = (Span(tables.EVENTS, index, prefix + low, prefix + high, backwards) for prefix in prefixes)
+    return heapq.merge(*(all_keys(snapshot, span) for span in spans), reverse=backwards)

@@ -1,0 +1,133 @@
+"""The models that a site's settings call for."""
+
+import logging
+from copy import copy
+from dataclasses import asdict, replace
+from functools import cached_property
+from pathlib import Path
+
+import cv2
+from threadpoolctl import threadpool_limits
+
+from pipeline.gallery.profile import Profile
+from pipeline.settings import CameraSettings, Settings
+from stages.appearance.embedders import DEFAULT_MODEL, Embedder, load_embedder
+from stages.cache import cache_folder
+from stages.camera import CameraOptions, CameraStages
+from stages.detection.choice import load_detector
+from stages.detection.detections import Detector
+from stages.errors import InputError
+from stages.inference import Compute
+from stages.reading.frame import View
+from stages.reading.live import with_login
+
+log = logging.getLogger(__name__)
+
+
+def limit_threads() -> None:
+    """For a run's own process. Cameras keep the cores busy, and BLAS's idle threads would spin on them."""
+    cv2.setNumThreads(1)
+    threadpool_limits(1, "blas")
+
+
+class Models:
+    """A detector and an embedder. Each is loaded when it is first needed."""
+
+    def __init__(self, detector: str, appearance: str, folder: Path | None, compute: Compute) -> None:
+        self._detector, self._appearance, self._folder, self._compute = detector, appearance, folder, compute
+
+    def load(self) -> None:
+        _ = self.detector, self.embedder
+
+    @cached_property
+    def detector(self) -> Detector:
+        return load_detector(self._detector, self._folder, self._compute)
+
+    @cached_property
+    def embedder(self) -> Embedder:
+        told = cache_folder() / "terms-shown"
+        if self._appearance == DEFAULT_MODEL and not told.exists():
+            log.warning(
+                "The default appearance weights were trained on research data, so they are for research "
+                "only. For other uses set appearance.model to wlomo-gog or to weights of your own."
+            )
+            told.touch()
+        return load_embedder(self._appearance, self._folder, **asdict(self._compute))
+
+
+class SiteModels(Models):
+    """With the settings that they come from. `cameras` are those that this process reads: by default, all."""
+
+    def __init__(
+        self, settings: Settings, folder: Path | None = None, cameras: list[str] | None = None
+    ) -> None:
+        self.settings, self.cameras = settings, list(settings.cameras) if cameras is None else cameras
+        inference, callers = settings.inference, max(1, len(self.cameras))
+        compute = Compute(inference.device, inference.precision, callers, streaming=bool(self.cameras))
+        super().__init__(settings.detector.model, settings.appearance.model, folder, compute)
+
+    def divide(self, shares: list[list[str]]) -> list["SiteModels"]:
+        """Keeps to the first share of the cameras, and gives a site for each other. Call it before `load`."""
+        others = [copy(self) for _ in shares[1:]]
+        for site, cameras in zip((self, *others), shares, strict=True):
+            site.cameras = cameras
+            site._compute = replace(self._compute, callers=max(1, len(cameras)), processes=len(shares))
+        return others
+
+    def stages(
+        self,
+        camera: str,
+        id_prefix: str,
+        timed: bool = True,
+        keep_trails: bool = False,
+        own_boxes: bool = False,
+    ) -> CameraStages:
+        settings = self.settings
+        options = CameraOptions(
+            camera,
+            id_prefix,
+            timed,
+            settings.gait.enabled,
+            settings.detector.every_frame,
+            keep_trails,
+        )
+        return CameraStages(options, None if own_boxes else self.detector, self.embedder)
+
+    def view(self, camera: str) -> View:
+        return camera_view(self.settings.cameras[camera]) if camera in self.settings.cameras else View()
+
+    def profile(self) -> Profile:
+        settings = self.settings
+        return Profile(
+            settings.detector.model,
+            settings.appearance.model,
+            settings.appearance.threshold or self.embedder.threshold,
+            settings.gait.theta,
+            [link.model_dump() for link in settings.links],
+            {
+                n: c.model_dump(include={"crop", "zones", "privacy_masks"})
+                for n, c in settings.cameras.items()
+            },
+        )
+
+    def calibration(self) -> bytes | None:
+        """The file that the settings name."""
+        if (file := self.settings.appearance.calibration) is None:
+            return None
+        from stages.matching.calibration import Calibration
+
+        if Calibration.from_bytes(content := file.read_bytes()).model != self.embedder.fingerprint:
+            raise InputError(f"{file} was fitted for another appearance model. Run `reid calibrate` again.")
+        return content
+
+
+def camera_view(camera: CameraSettings) -> View:
+    return View(camera.crop, camera.privacy_masks)
+
+
+def camera_address(camera: CameraSettings) -> str | int:
+    """A live camera's device number, or its URL with the password in it."""
+    if isinstance(camera.source, int):
+        return camera.source
+    password = camera.password.get_secret_value() if camera.password else None
+    return with_login(str(camera.source), camera.username, password)

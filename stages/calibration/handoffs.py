@@ -1,0 +1,63 @@
+"""What a site's hand-offs say of gait's worth, and of the time between cameras."""
+
+from collections import defaultdict
+
+import numpy as np
+
+from stages.calibration.examples import Examples
+from stages.gait import comparable_views
+from stages.matching.tracklet import travel_seconds
+from stages.vectors import unit
+
+_FEWEST_WALK_PAIRS, _FEWEST_JOURNEYS = 30, 15
+_MOST_PAIRS = 20_000
+_LARGEST_THETA = 1.5
+
+
+def fit_theta(examples: Examples, placed: np.ndarray) -> float | None:
+    """The θ that parts hand-offs from impostors best, given each track's calibrated vector.
+
+    Appearance chose those hand-offs, which flatters it, so θ errs on the low side.
+    """
+    walks = {row: tracklet.walk for row, tracklet in enumerate(examples.tracklets) if tracklet.walk}
+    if not walks:
+        return None
+    usual = np.mean([walk.vector for walk in walks.values()], axis=0)
+    vectors = {row: unit(walk.vector - usual) for row, walk in walks.items()}
+
+    def cosines(pairs: np.ndarray) -> np.ndarray:
+        return np.array(
+            [
+                (placed[a] @ placed[b], vectors[a] @ vectors[b], min(walks[a].quality, walks[b].quality))
+                for a, b in np.argwhere(pairs)[:_MOST_PAIRS].tolist()
+                if a in walks and b in walks and comparable_views(walks[a].view, walks[b].view)
+            ]
+        )
+
+    same, impostors = cosines(examples.matched), cosines(examples.impostors)
+    if min(len(same), len(impostors)) < _FEWEST_WALK_PAIRS:
+        return None
+    # Fisher's weights for two independent scores. The matcher gives gait θ² × its quality.
+    appearance, gait = (same.mean(axis=0) - impostors.mean(axis=0))[:2] / (
+        same.var(axis=0) + impostors.var(axis=0)
+    )[:2]
+    return round(
+        float(np.sqrt(np.clip(gait / max(appearance, 1e-9) / same[:, 2].mean(), 0, _LARGEST_THETA**2))), 2
+    )
+
+
+def usual_travel(examples: Examples) -> dict[tuple[str, str], tuple[float, float]]:
+    """For each well-used route, the seconds that nearly all journeys take, with room to spare."""
+    journeys = defaultdict(list)
+    for pair in np.argwhere(examples.matched).tolist():
+        source, arrival = sorted(
+            (examples.tracklets[row] for row in pair), key=lambda tracklet: tracklet.start
+        )
+        if source.timed and arrival.timed:
+            journeys[source.camera, arrival.camera].append(travel_seconds(source, arrival))
+    usual = {}
+    for route, seconds in sorted(journeys.items()):
+        if len(seconds) >= _FEWEST_JOURNEYS:
+            least, most = np.quantile(seconds, (0.02, 0.98)).tolist()
+            usual[route] = round(least - abs(least) / 3 - 1, 1), round(most + abs(most) / 2 + 5, 1)
+    return usual

@@ -1,0 +1,38 @@
+"""What the matcher asks of a gallery. It reads only what it needs, and writes nothing."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+from stages.matching.index import VectorIndex
+from stages.matching.tracklet import Tracklet
+
+# Finished sightings' appearance and gait by serial number, and people's mean appearance by identity.
+IndexName = Literal["sightings", "walks", "people"]
+
+
+class Archive:
+    """An empty gallery. A stored one overrides all of this."""
+
+    next_serial, next_identity, people = 0, 1, 0
+    cameras: Sequence[str] = ()
+
+    def load(self, serials: Sequence[int]) -> list[Tracklet]:
+        """Those of them that it holds."""
+        return []
+
+    def serial_of(self, sighting_id: str) -> int | None:
+        return None
+
+    def serials_before(self, serial: int, count: int) -> list[int]:
+        """In rising order, as are the next two."""
+        return []
+
+    def open_serials(self) -> list[int]:
+        return []
+
+    def members(self, identity: int) -> tuple[list[int], list[int]]:
+        """All of a person's sightings, and those of them that are enrolled photos."""
+        return [], []
+
+    def index(self, name: IndexName) -> VectorIndex:
+        return VectorIndex()
