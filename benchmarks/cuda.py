@@ -7,10 +7,12 @@ import time
 
 from benchmarks import footage
 from benchmarks.peer import TRACKING
+from stages.quiet import silence_libraries
 
 
 def peer_rate(video, models):
     """One process, as its tracker follows one video at a time."""
+    silence_libraries()
     import ultralytics
 
     model = ultralytics.YOLO(models / "yolo11n-seg.pt")

@@ -16,6 +16,7 @@ from pipeline.events import iso_time
 from pipeline.mot import mot_path, write_mot
 from stages.appearance.embedders import load_embedder
 from stages.boxes import sizes, window
+from stages.quiet import silence_libraries
 from stages.reading.frame import View
 from stages.reading.recording import Recording
 from stages.vectors import unit
@@ -39,6 +40,7 @@ class Track:
 
 def follow(name, camera, models, embedder):
     """One camera's tracks, and its summary."""
+    silence_libraries()
     import ultralytics
 
     model, seen = ultralytics.YOLO(models / EXPORT, task="segment"), defaultdict(list)

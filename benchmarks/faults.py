@@ -1,8 +1,8 @@
 """Kills processes in the middle of a replay of painted people, and checks that nothing is lost or doubled.
 
-python -m benchmarks.faults [--kills 100] [--small-disk DIR]
+python -m benchmarks.faults [--kills 300] [--small-disk DIR]
 
-DIR is an empty file system of about 40 MB, such as a tmpfs, which this fills for a while.
+DIR is an empty file system of about 150 MB, such as a tmpfs, which this fills for a while.
 """
 
 import argparse
@@ -16,36 +16,43 @@ from itertools import product
 from pathlib import Path
 
 import redis
-from pipeline.gallery.holdings import Holdings
 
-from pipeline.gallery.reading import logged_events, read_head, stored_sightings
-from pipeline.gallery.store import StoreAway, open_store
+from pipeline.gallery import tables
+from pipeline.gallery.opening import open_store
+from pipeline.gallery.reading import json_rows, logged_events, read_head, with_arrays, with_crops
+from pipeline.gallery.store import StoreAway
 from tests.support.painted import BLUE, GREEN, RED, YELLOW, Walker, film, write_settings
 from tests.support.runs import events, started
 from tests.support.servers import RedisServer, wait_until
 
-VISITS = 150
 # A worker saves its place this often, and is slowed so that the kills find it at work.
 PACE = {"REST_SECONDS": "6", "DETECTOR_SECONDS": "0.01"}
 
 
-def site(folder):
+def site(folder, visits):
     clothes = list(product((RED, GREEN, BLUE, YELLOW), repeat=2))[::5]
     cameras = {}
     for name, late in (("west", 0), ("east", 4)):
-        walkers = [Walker(*clothes[n % 4], 8 * n + late, 8 * n + late + 3) for n in range(VISITS)]
-        cameras[name] = str(film(folder / f"{name}.mp4", walkers, 8 * VISITS))
+        walkers = [Walker(*clothes[n % 4], 8 * n + late, 8 * n + late + 3) for n in range(visits)]
+        cameras[name] = str(film(folder / f"{name}.mp4", walkers, 8 * visits))
     return cameras
 
 
 def contents(address):
-    """Opens the gallery as a run would. Each sighting's revision, and the events' ids."""
-    with closing(open_store(address)) as store:
-        if read_head(store) is None:
+    """Reads the whole gallery. Gives each sighting's revision, and the events' ids."""
+
+    def read(snapshot):
+        if (head := read_head(snapshot)) is None:
             return {}, []
-        Holdings(store).catch_up()
-        revisions = {stored.sighting.id: stored.sighting.revision for stored in stored_sightings(store)}
-        return revisions, [logged.event["id"] for logged in logged_events(store)]
+        tracklets = with_arrays(snapshot, list(json_rows(snapshot, tables.TRACKLETS).values()))
+        revisions = {each.id: each.revision for each in with_crops(snapshot, tracklets)}
+        assert (
+            revisions == {each.id: each.revision for each in tracklets} and len(revisions) == head.sightings
+        )
+        return revisions, [logged.event["id"] for logged in logged_events(snapshot)]
+
+    with closing(open_store(address)) as store:
+        return store.read(read)
 
 
 def settled_contents(address):
@@ -111,13 +118,16 @@ def verdict(name, address, expected, outs, stream):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--kills", type=int, default=100)
+    parser.add_argument("--kills", type=int, default=300)
     parser.add_argument("--small-disk", type=Path)
     options, rng = parser.parse_args(), random.Random(0)
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         server, stream = (stack.enter_context(RedisServer(folder / name)) for name in ("redis", "alerts"))
-        common = "--cameras", write_settings(folder, site(folder), alerts=[{"url": stream.url}])
+        common = (
+            "--cameras",
+            write_settings(folder, site(folder, 3 * options.kills // 2), alerts=[{"url": stream.url}]),
+        )
         assert Process(stack, folder / "unbroken", *common).process.wait() == 0
         expected = contents(folder / "unbroken")
 

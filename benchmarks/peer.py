@@ -4,13 +4,14 @@ import multiprocessing
 import os
 import time
 
+from stages.quiet import silence_libraries
+
 EXPORT = "yolo11n-seg_int8_openvino_model"
 TRACKING = {"classes": [0], "verbose": False, "tracker": "bytetrack.yaml"}
 
 
 def _track(core, videos, models, ready, results):
-    import stages  # noqa: F401 (turns the libraries' telemetry off)
-
+    silence_libraries()
     os.sched_setaffinity(0, {core})
     import numpy as np
     import ultralytics

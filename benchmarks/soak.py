@@ -16,15 +16,14 @@ from unittest import mock
 
 import httpx
 import numpy as np
-from pipeline.runtime.matching import Matching
 from prometheus_client.parser import text_string_to_metric_families
 
 from benchmarks import footage
 from pipeline.messages import Message
 from pipeline.monitoring import Monitor
-from pipeline.runtime.plan import Plan
 from stages.reading.recording import Recording
-from tests.support.painted import painted_site, write_settings, write_video
+from tests.support.painted import write_video
+from tests.support.runs import live_sink
 from tests.support.servers import CAMERA_PASSWORD, CAMERA_USER, RtspServer, wait_until
 from tests.support.sightings import sighting
 
@@ -84,16 +83,14 @@ def live(options, folder):
 
 def day(_, folder):
     """A track ends every three seconds, each person crosses three cameras, and the retention is two hours."""
-    file = write_settings(folder, dict.fromkeys("abc", "rtsp://127.0.0.1:9/"), gallery={"retention": "2h"})
     monitor, clock, lines = Monitor(), [time.time()], []
     logging.disable(logging.WARNING)
     with ExitStack() as stack:
         for name in ("time", "monotonic"):
             stack.enter_context(mock.patch.object(time, name, lambda: clock[0]))
         stack.enter_context(redirect_stdout(stack.enter_context((folder / "log").open("w"))))
-        matching = Matching(
-            painted_site(file), Plan(file, folder, folder / "gallery"), "live", monitor, stack
-        )
+        settings = {"gallery": {"retention": "2h"}}
+        matching = stack.enter_context(live_sink(folder, folder / "gallery", ".", settings, monitor))
         for hour in range(3, 25, 3):
             seconds = []
             for number in range(1200 * (hour - 3), 1200 * hour):

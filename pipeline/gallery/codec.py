@@ -21,6 +21,7 @@ _OF_TRACKLET = (
     *("identity", "came_from", "handed_to", "flagged"),
 )
 _SETS, _LINKS = ("beside", "pins"), ("must_link", "cannot_link")
+_GAIT_METHOD = DEFAULT_METHOD.fingerprint
 ARRAY_TABLES = APPEARANCES, WALKS, PATHS
 
 
@@ -97,8 +98,12 @@ def pack_sighting(sighting: Sighting) -> bytes:
     facts |= {"shots": [vars(shot) for shot in sighting.shots], "alongside": sorted(sighting.alongside)}
     features = {"appearance": sighting.vectors, "path": np.ascontiguousarray(sighting.path)}
     if gait := sighting.gait:
-        method = DEFAULT_METHOD.fingerprint
-        facts["gait"] = {"method": method, "view": gait.view, "quality": gait.quality, "cycles": gait.cycles}
+        facts["gait"] = {
+            "method": _GAIT_METHOD,
+            "view": gait.view,
+            "quality": gait.quality,
+            "cycles": gait.cycles,
+        }
         features |= {"gait": gait.vector, "energy": np.ascontiguousarray(gait.energy)}
     pictures = bundle({str(index): jpeg for index, jpeg in enumerate(sighting.pictures)})
     return bundle({"sightings": as_json(facts), "features": safetensors.save(features), "pictures": pictures})
@@ -108,7 +113,7 @@ def unpack_sighting(content: bytes) -> Sighting:
     parts = unbundle(content)
     facts, arrays, gait = json.loads(parts["sightings"]), safetensors.load(parts["features"]), None
     # Walks described by another method cannot be compared with today's.
-    if (walk := facts.get("gait")) and walk["method"] == DEFAULT_METHOD.fingerprint:
+    if (walk := facts.get("gait")) and walk["method"] == _GAIT_METHOD:
         gait = Gait(arrays["gait"], arrays["energy"], walk["view"], walk["quality"], walk["cycles"])
     pictures = unbundle(parts["pictures"])
     return Sighting(

@@ -11,7 +11,7 @@ from pipeline.events import Cause, iso_time
 from pipeline.gallery import tables
 from pipeline.gallery.names import Name
 from pipeline.gallery.reading import NotFound
-from pipeline.gallery.removal import end_name
+from pipeline.gallery.removal import end_name, named_events
 from pipeline.gallery.store import numbered
 from pipeline.gallery.transaction import Transaction
 from pipeline.gallery.writer import corrections
@@ -182,6 +182,11 @@ def _restore_names(transaction: Transaction, decision: Decision) -> None:
         else:
             identities = sorted({number for each in present for number in each.identities})
             transaction.put_name(identity, name and replace(name, identities=identities))
+    for undone in (
+        each for each in present if each.name not in {name.name for name in before.values() if name}
+    ):
+        named = named_events(transaction, undone)
+        transaction.unname_events(each for each in named if each.event.get("name") == undone.name)
     decision.names = {}
     save(transaction, decision)
 

@@ -20,4 +20,5 @@ TABLES = (
         *("events", "event-numbers", "verdicts", "names", "recordings"),
     )
 ]
-JOURNAL = Table("journal", shared=True)
+# What a backup leaves out.
+PASSING = [Table(name, shared=True) for name in ("journal", "requests", "answers")]

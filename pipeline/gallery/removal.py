@@ -52,13 +52,16 @@ def end_name(transaction: Transaction, identity: int) -> None:
     transaction.put_name(identity, None)
     photos = [each.serial for each in transaction.pool.load(name.kept) if each.camera == NO_CAMERA]
     _remove_with_events(transaction, numbered_rows(transaction.store, tables.TRACKLETS, photos))
-    spans = (under(tables.EVENTS, "named", numbered(each)) for each in name.identities)
-    transaction.unname_events(
-        transaction.logged(key for span in spans for key in all_keys(transaction.store, span))
-    )
+    transaction.unname_events(named_events(transaction, name))
     for key in map(numbered, name.decisions):
         if decision := transaction.json(tables.DECISIONS, key):
             transaction.put_json(tables.DECISIONS, key, decision | {"names": {}})
+
+
+def named_events(transaction: Transaction, name: Name) -> list[Logged]:
+    """Those that hold it, or an earlier form of it."""
+    spans = (under(tables.EVENTS, "named", numbered(each)) for each in name.identities)
+    return transaction.logged(key for span in spans for key in all_keys(transaction.store, span))
 
 
 def _remove_with_events(transaction: Transaction, sightings: list[Facts]) -> int:

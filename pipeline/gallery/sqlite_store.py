@@ -26,9 +26,22 @@ from pipeline.gallery.store import (
 _SHARED = (
     "CREATE TABLE IF NOT EXISTS gallery (kind TEXT, key TEXT, value BLOB NOT NULL, PRIMARY KEY (kind, key))"
 )
+# Erasing someone with thousands of sightings holds the file for seconds.
+_BUSY_SECONDS = 30
 _PASSING = "SQLITE_BUSY", "SQLITE_FULL", "SQLITE_IOERR"
+# `secure_delete` clears a row where it lies, but not the copies that moving it between pages has left.
+# Only about a page's worth from the start of a row is ever moved, so personal rows start with that much
+# padding, and pages are small.
+PAGE_BYTES = 1024
 # Rewriting a page that has left SQLite's cache costs a further read and write.
-_SET_UP = "PRAGMA synchronous = FULL; PRAGMA secure_delete = ON; PRAGMA cache_size = -32000;"
+_SET_UP = f"""
+PRAGMA synchronous = FULL;
+PRAGMA secure_delete = ON;
+PRAGMA page_size = {PAGE_BYTES};
+PRAGMA cache_size = -32000;
+PRAGMA wal_autocheckpoint = 8000;
+"""
+_REWRITE = f"PRAGMA journal_mode = DELETE; PRAGMA page_size = {PAGE_BYTES}; VACUUM; PRAGMA journal_mode = WAL"
 
 
 class SqliteStore:
@@ -45,7 +58,7 @@ class SqliteStore:
                 file.touch(0o600)
             self._opened = file and file.stat()
             self._database = sqlite3.connect(
-                file or ":memory:", isolation_level=None, check_same_thread=False
+                file or ":memory:", _BUSY_SECONDS, isolation_level=None, check_same_thread=False
             )
             tables = {name for (name,) in self._database.execute("SELECT name FROM sqlite_master")}
             if tables and "gallery" not in tables:
@@ -127,9 +140,8 @@ class SqliteStore:
         for table in sorted((each for each in tables if not each.shared), key=lambda each: each.name):
             columns = "".join(f'"{index}" TEXT, ' for index in table.indexes)
             key = f"key {'INTEGER' if table.numbered else 'TEXT'} PRIMARY KEY"
-            statements.append(
-                f'CREATE TABLE IF NOT EXISTS "{table.name}" ({key}, {columns}value BLOB NOT NULL)'
-            )
+            definition = f"{key}, {columns}padding BLOB, value BLOB NOT NULL"
+            statements.append(f'CREATE TABLE IF NOT EXISTS "{table.name}" ({definition})')
             statements += [
                 f'CREATE INDEX IF NOT EXISTS "{table.name} by {index}" ON "{table.name}" ("{index}") '
                 f'WHERE "{index}" IS NOT NULL'
@@ -152,8 +164,11 @@ class SqliteStore:
             self._lease.release(force=True)
 
     def scrub(self) -> list[str]:
-        # `secure_delete` has cleared the pages; their old copies are in the write-ahead log.
         with self._guarded():
+            if self._database.execute("PRAGMA page_size").fetchone()[0] != PAGE_BYTES:
+                # A file from format 1 is written anew, once.
+                self._database.executescript(_REWRITE)
+            # `secure_delete` has cleared the pages; their old copies are in the write-ahead log.
             busy = self._database.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
         if busy:
             raise StoreAway(f"Another program is reading {self.file}, so its -wal file cannot be emptied.")
@@ -187,5 +202,6 @@ def _statement(table: Table, key: str, value: bytes | None) -> tuple[str, Sequen
         return f"DELETE FROM {_where(table)} key = ?", (key,)
     if table.shared:
         return "REPLACE INTO gallery VALUES (?, ?, ?)", (table.name, key, value)
-    positions = map(table.positions(key, value).get, table.indexes)
-    return f'REPLACE INTO "{table.name}" VALUES (?, {"?, " * len(table.indexes)}?)', (key, *positions, value)
+    positions, padding = map(table.positions(key, value).get, table.indexes), PAGE_BYTES * table.personal
+    columns = f"?, {'?, ' * len(table.indexes)}zeroblob({padding}), ?"
+    return f'REPLACE INTO "{table.name}" VALUES ({columns})', (key, *positions, value)

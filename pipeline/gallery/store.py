@@ -36,12 +36,14 @@ class Table:
     Attributes:
         indexes: each gives the terms under which a JSON row is listed, or None to leave it out.
         numbered: its keys are `numbered` integers.
+        personal: no byte of a deleted row may stay in the store's files.
         shared: in SQLite it lies in the one table that format 1 had, where every release finds the format.
     """
 
     name: str
     indexes: Mapping[str, Callable[[Any], Sequence[str] | None]] = field(default_factory=dict)
     numbered: bool = False
+    personal: bool = False
     shared: bool = False
 
     def positions(self, key: str, value: bytes) -> dict[str, str]:

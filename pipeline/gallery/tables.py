@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from pipeline.events import event_camera, event_seconds
 from pipeline.gallery.store import Table, numbered
 
 FORMAT_VERSION = 2
@@ -30,10 +31,11 @@ TRACKLETS = Table(
         "open": lambda row: [] if row["open"] else None,
     },
     numbered=True,
+    personal=True,
 )
 # Its appearance and gait vectors, its path, its crops with their vectors, and in a replay its every box.
 APPEARANCES, WALKS, PATHS, CROPS, TRAILS = (
-    Table(name, numbered=True) for name in ("appearances", "walks", "paths", "crops", "trails")
+    Table(name, numbered=True, personal=True) for name in ("appearances", "walks", "paths", "crops", "trails")
 )
 OF_SIGHTINGS = TRACKLETS, APPEARANCES, WALKS, PATHS, CROPS, TRAILS
 # By the id of an erased sighting: when. It keeps a late revision from bringing the sighting back.
@@ -41,11 +43,13 @@ TOMBSTONES = Table("tombstones", {"time": lambda erased_at: [time_term(erased_at
 
 # By identity: the serial number of the person's latest sighting, their mean appearance, and any name.
 PEOPLE = Table("people", {"latest": lambda serial: [numbered(serial)]}, numbered=True)
-MEAN_APPEARANCES = Table("mean-appearances", numbered=True)
-NAMES = Table("person-names", {"expiry": lambda name: [time_term(name["expires_at"])]}, numbered=True)
+MEAN_APPEARANCES = Table("mean-appearances", numbered=True, personal=True)
+NAMES = Table(
+    "person-names", {"expiry": lambda name: [time_term(name["expires_at"])]}, numbered=True, personal=True
+)
 # For each of the matcher's indexes: the table of its vectors, and that of their binary codes, in blocks.
 VECTORS = {
-    name: (table, Table(f"{table.name}-codes", numbered=True))
+    name: (table, Table(f"{table.name}-codes", numbered=True, personal=True))
     for name, table in (("sightings", APPEARANCES), ("walks", WALKS), ("people", MEAN_APPEARANCES))
 }
 
@@ -54,14 +58,16 @@ EVENTS = Table(
     "event-log",
     {
         "id": lambda row: [row["event"]["id"]],
+        "time": lambda row: [time_term(event_seconds(row["event"]))],
         "type": lambda row: [row["event"]["type"]],
-        "camera": lambda row: [row["event"].get("to", row["event"])["camera"]],
+        "camera": lambda row: [event_camera(row["event"])],
         "verdict": lambda row: [row["verdict"]] if row["verdict"] else None,
         "named": lambda row: [numbered(row["event"]["identity"])] if "name" in row["event"] else None,
     },
     numbered=True,
+    personal=True,
 )
-DECISIONS = Table("decisions", numbered=True)
+DECISIONS = Table("decisions", numbered=True, personal=True)
 # The footage that replays have taken up, by each batch's key.
 BATCHES = Table("batches", {"camera": lambda batch: [batch["camera"]]})
 # The folders in which runs have left files, and what has yet to be taken out of each.
@@ -73,17 +79,29 @@ JOURNAL = Table("changes", numbered=True)
 CAMERAS, DELIVERIES = Table("cameras", shared=True), Table("deliveries", shared=True)
 ACCOUNTS, AUDIT = Table("accounts", shared=True), Table("audit", shared=True)
 # What is on its way to the writer: workers' messages, and operators' edits with the answers to them.
-QUEUE, REQUESTS, ANSWERS = (Table(name, shared=True) for name in ("queue", "requests", "answers"))
+QUEUE, REQUESTS, ANSWERS = (Table(name, personal=True) for name in ("queue", "edits", "edit-answers"))
 
 ABOUT = Table("about", shared=True)
 HEAD, PROFILE = (ABOUT, "gallery"), (ABOUT, "site")
 # The one that `reid calibrate` stored, and the one that the settings name, which comes first.
 CALIBRATION, SETTINGS_CALIBRATION = (ABOUT, "calibration"), (ABOUT, "settings-calibration")
 # What an unfinished replay last learned the site from, so that it goes on exactly as it would have.
-SITE_SAMPLE = ABOUT, "site-sample"
+SITE_SAMPLE = Table("site-samples", personal=True), "latest"
 
 # What a backup holds.
 LASTING = (
     *(*OF_SIGHTINGS, TOMBSTONES, PEOPLE, MEAN_APPEARANCES, NAMES, *(codes for _, codes in VECTORS.values())),
-    *(EVENTS, DECISIONS, BATCHES, FOLDERS, RETRACTIONS, CAMERAS, DELIVERIES, ACCOUNTS, AUDIT, ABOUT),
+    *(
+        EVENTS,
+        DECISIONS,
+        BATCHES,
+        FOLDERS,
+        RETRACTIONS,
+        CAMERAS,
+        DELIVERIES,
+        ACCOUNTS,
+        AUDIT,
+        ABOUT,
+        SITE_SAMPLE[0],
+    ),
 )

@@ -7,6 +7,7 @@ import json
 import logging
 import secrets
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -16,7 +17,7 @@ from pipeline.gallery import codec, decisions, format_1, tables
 from pipeline.gallery.names import Name
 from pipeline.gallery.opening import take_lease
 from pipeline.gallery.reading import Logged, find_event, json_row, read_head
-from pipeline.gallery.store import Span, Store, Table, all_keys, chunks, row, rows
+from pipeline.gallery.store import Span, Store, StoreError, Table, all_keys, chunks, row, rows
 from pipeline.gallery.transaction import Transaction
 from pipeline.gallery.upgrade_outputs import convert_recording, recover_folders
 from pipeline.gallery.writer import Writer
@@ -71,13 +72,16 @@ def _upgrade(writer: Writer) -> None:
                 for key, value in some_rows:
                     convert(transaction, key, json.loads(value))
                     transaction.put(table, key, None)
-    for table in (format_1.EVENT_NUMBERS, format_1.JOURNAL):
+    for table in (format_1.EVENT_NUMBERS, *format_1.PASSING):
         for keys in chunks(all_keys(store, Span(table)), 5000):
             store.write({(table, key): None for key in keys})
     with writer.transaction() as transaction:
         recover_folders(transaction, profile.pop("outputs"))
         transaction.put_json(*tables.PROFILE, profile)
         transaction.head.upgrading = False
+    # The next erasure tries again, and says so if it cannot.
+    with suppress(StoreError):
+        store.scrub()
 
 
 def _convert_sighting(transaction: Transaction, key: str) -> None:

@@ -43,6 +43,8 @@ WEIGHTS = {
     "together": -5.0,
 }
 _RULED_OUT = -1e3
+# The weights were set on galleries of up to this many people.
+_FITTED_CROWD = 2000
 # The most that appearance can say for two who were side by side for one second.
 _TWIN_ODDS = 6.0
 # The probability from which an alert is raised, and a search calls someone a match.
@@ -85,11 +87,13 @@ def terms(
     appearance = np.minimum(appearance, _TWIN_ODDS / (sums[VERIFIED_TOGETHER] + 1e-3))
     walks = sums[WALKS] / (sums[WALK_QUALITY] + 0.5)
     expected = np.log(site.known_odds * (np.minimum(sums[EXPECTED], 1) + site.anyone))
+    # Someone who is expected has only so many rivals, however many people the gallery holds from before.
+    crowd = np.clip(1 / (sums[EXPECTED] + 1e-9), np.minimum(site.people, _FITTED_CROWD), site.people)
     same_place, other_place, together, two_places = np.log1p(sums[SAME_PLACE : TWO_PLACES + 1])
     return {
         "appearance": np.where(cosine < site.least_cosine, np.minimum(appearance, 0), appearance),
         "gait": weights["gait"] * site.gait * walks,
-        "prior": weights["prior"] * expected + weights["crowd"] * np.log1p(site.people / 100),
+        "prior": weights["prior"] * expected + weights["crowd"] * np.log1p(crowd / 100),
         "continuity": weights["continuity"] * np.log1p(50 * np.minimum(sums[CONTINUITY], 1)),
         "ground": weights["same_place"] * same_place + weights["other_place"] * other_place,
         "together": weights["together"] * together

@@ -1,3 +1,4 @@
+import random
 import time
 from contextlib import closing
 from unittest.mock import Mock
@@ -62,6 +63,23 @@ def test_a_store_keeps_its_indexes_in_step(gallery_address):
         )
         assert keys(store, Span(table, "colour"), 9) == ["1", "5", "3"]
         assert [store.count(under(table, "colour", each)) for each in ("red", "grün", "blue")] == [1, 1, 0]
+
+
+def test_no_fragment_of_a_deleted_row_stays_in_an_embedded_gallery(tmp_path):
+    """Rows of many sizes make SQLite rebuild its pages, and `secure_delete` does not clean up after that."""
+    rng, held, deleted = random.Random(0), {}, []
+    with closing(open_store(tmp_path / "g")) as store:
+        for step in range(150):
+            near = (max(0, 40 * step - rng.randrange(200)) for _ in range(60))
+            changes = {key: rng.randbytes(8) * rng.randrange(5, 120) for key in near}
+            changes |= dict.fromkeys(rng.sample(list(held), len(held) // 40))
+            deleted += [held.pop(key)[:16] for key in changes if key in held]
+            held |= {key: value for key, value in changes.items() if value}
+            store.post({(tables.PATHS, numbered(key)): value for key, value in changes.items()})
+        store.scrub()
+    content = (tmp_path / "g").read_bytes().replace(bytes(64), b"")
+    assert len(deleted) > 5000 and not [each for each in deleted if each in content]
+    assert any(value[:16] in content for value in held.values())
 
 
 def test_there_is_one_writer_at_a_time(gallery_address, monkeypatch):

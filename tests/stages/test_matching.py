@@ -245,3 +245,14 @@ def test_the_last_pass_corrects_an_old_mistake_and_says_what_moved():
         for tracklet, left in outcome.moved
     ]
     assert moved == [("s0", 2, 1)] and matcher.pool.people == 8
+
+
+def test_a_huge_gallery_makes_old_matches_harder_but_not_fresh_ones():
+    def prior(people, seconds_later):
+        passing = sighting("passing", 2, "north", seconds_later - 4)
+        matcher, _ = play(sighting("a", 1, "west", 0), passing, sighting("b", 1, "east", seconds_later))
+        matcher.pool.people = people
+        return matcher.announcer.compare(matcher.pool.get("b"), [matcher.pool.get("a")])[0].log_odds["prior"]
+
+    assert prior(1_000_000, 10) == pytest.approx(prior(2000, 10), abs=0.01)
+    assert prior(1_000_000, 5 * 86400) < prior(2000, 5 * 86400) - 5

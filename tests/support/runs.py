@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
 from functools import partial
@@ -127,3 +128,15 @@ def started(log, *words, **environment):
                 yield process
             finally:
                 process.kill()
+
+
+def on_disk(folder, *parts):
+    """Those of these pieces of bytes that some file under the folder holds."""
+    content = b"".join(file.read_bytes() for file in folder.rglob("*") if file.is_file())
+    return [part for part in parts if part in content]
+
+
+def pass_time(monkeypatch, seconds):
+    """Moves the wall clock on."""
+    now = time.time
+    monkeypatch.setattr(time, "time", lambda: now() + seconds)

@@ -72,7 +72,9 @@ class RedisServer(Server):
 
     def command(self):
         options = f"--bind 127.0.0.1 --port {self.port} --appendonly yes --requirepass {self.password}"
-        return [program("redis-server"), *options.split(), "--appendfsync", "always", *self.options]
+        # Uncompressed, so that tests can search its files.
+        plain = "--appendfsync", "always", "--rdbcompression", "no"
+        return [program("redis-server"), *options.split(), *plain, *self.options]
 
 
 class MqttBroker(Server):
