@@ -1,5 +1,7 @@
 """Copies a gallery between stores of either kind, even while it is being written."""
 
+from functools import partial
+
 from pipeline.gallery import format_1, tables
 from pipeline.gallery.opening import take_lease
 from pipeline.gallery.reading import existing_head, json_rows, read_head
@@ -32,7 +34,7 @@ def copy_gallery(source: Store, target: Store) -> None:
             target.write({(table, key): None for key in left_over})
         for chunk in chunks(rows(source, table), 200):
             target.write({(table, key): value for key, value in chunk if (table, key) != tables.HEAD}, True)
-            version, lately = source.read(lambda snapshot, since=version: _changed_since(snapshot, since))  # type: ignore[misc]
+            version, lately = source.read(partial(_changed_since, version=version))
             changed |= lately
 
     def latest(snapshot: Snapshot) -> Changes:
@@ -43,8 +45,9 @@ def copy_gallery(source: Store, target: Store) -> None:
 
 def _changed_since(snapshot: Snapshot, version: int) -> tuple[int, set[tuple[Table, str]]]:
     """The present version, and the rows in which it differs from that one."""
-    present = existing_head(snapshot).version
-    journal = json_rows(snapshot, Span(tables.JOURNAL, low=numbered(version + 1)))
+    head = existing_head(snapshot)
+    present, table = head.version, format_1.JOURNAL if head.format == 1 else tables.JOURNAL
+    journal = json_rows(snapshot, Span(table, low=numbered(version + 1)))
     if len(journal) != present - version:
         raise StoreError("The gallery changes faster than it can be copied. Try again at a quieter time.")
     written = (change for changes in journal.values() for change in changes)

@@ -161,8 +161,10 @@ def _later_decisions(transaction: Transaction, decision: Decision, moving: list[
         for own in (each.pins, *each.must_link.values(), *each.cannot_link.values())
         for number in own
     }
-    people = {*map(int, decision.names), *(each.identity for each in moving)} & transaction.names.keys()
-    numbers |= {number for identity in people if identity for number in transaction.names[identity].decisions}
+    people = {*map(int, decision.names), *(each.identity for each in moving)}
+    for identity, name in transaction.names.items():
+        if decision.number in name.decisions or identity in people:
+            numbers.update(name.decisions)
     return {number for number in numbers if number > decision.number}
 
 

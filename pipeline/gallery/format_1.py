@@ -21,4 +21,4 @@ TABLES = (
     )
 ]
 # What a backup leaves out.
-PASSING = [Table(name, shared=True) for name in ("journal", "requests", "answers")]
+PASSING = JOURNAL, _, _ = [Table(name, shared=True) for name in ("journal", "requests", "answers")]

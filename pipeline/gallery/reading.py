@@ -197,6 +197,16 @@ def read_batches(snapshot: Snapshot, camera: str | None = None) -> list[Batch]:
     return sorted(map(Batch.from_facts, found.values()), key=lambda batch: (batch.frames_before, batch.start))
 
 
+def is_spent(snapshot: Snapshot, batch: Batch) -> bool:
+    """Whether a finished batch had sightings, and all of them have expired or been erased."""
+    finished = batch.state == "reviewed" and batch.counts.get("tracks", 1) > 0
+    return finished and not snapshot.positions(_of_batch(batch.key), 1)
+
+
+def _of_batch(key: str) -> Span:
+    return Span(tables.TRACKLETS, "id", f"{key}-", f"{key}.")
+
+
 def batch_sightings(snapshot: Snapshot, key: str) -> list[dict[str, Any]]:
     """The rows of a batch's tracklets, in the order of their ids."""
-    return list(json_rows(snapshot, Span(tables.TRACKLETS, "id", f"{key}-", f"{key}.")).values())
+    return list(json_rows(snapshot, _of_batch(key)).values())

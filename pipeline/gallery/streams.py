@@ -14,7 +14,7 @@ from typing import Any
 
 from pipeline.gallery import codec, tables
 from pipeline.gallery.redis_store import RedisStore
-from pipeline.gallery.store import Changes, row
+from pipeline.gallery.store import Changes, Store, row
 from pipeline.messages import Batch, Ending, Message
 
 log = logging.getLogger(__name__)
@@ -84,7 +84,8 @@ class StreamEntry:
 class Inbox:
     """The one consumer of the streams, for the gallery's writer. `model` is the gallery's fingerprint."""
 
-    def __init__(self, store: RedisStore, model: str) -> None:
+    def __init__(self, store: Store, model: str) -> None:
+        assert isinstance(store, RedisStore), "Workers are refused any other store."
         self._store, self._model = store, model
         self._foreign: set[str] = set()
 

@@ -55,6 +55,7 @@ class Transaction:
     def __init__(self, working: WorkingSet, send: bool) -> None:
         self._working, self._send = working, send
         self.store, self.head, self.pool = working.store, working.head, working.pool
+        self._head_before = replace(self.head)
         self.raised: list[Event] = []
         self.expiry = False
         self._changes: Changes = {}
@@ -116,6 +117,9 @@ class Transaction:
         """Changes to them are stored."""
         return self._working.archive.storage[self.pool.touch(tracklet).serial]
 
+    def stored_at(self, tracklet: Tracklet) -> float:
+        return self._working.archive.storage[tracklet.serial].stored_at
+
     def keep(self, sighting: Sighting, tracklet: Tracklet) -> None:
         """Stores the evidence of a revision that the pool now holds."""
         storage, key = self._working.archive.storage, numbered(tracklet.serial)
@@ -169,7 +173,7 @@ class Transaction:
 
                 working.stored_sample = matcher.site.sample
                 self._changes[tables.SITE_SAMPLE] = pack_sample(matcher.site.sample)
-        if self._changes:
+        if self._changes or head != self._head_before:
             head.version += 1
             self.put_json(*tables.HEAD, vars(head))
             self.put_json(tables.JOURNAL, numbered(head.version), [(t.name, key) for t, key in self._changes])

@@ -58,30 +58,34 @@ def _upgrade(writer: Writer) -> None:
         with writer.transaction() as transaction:
             for _, key in chunk:
                 _convert_sighting(transaction, key)
-    steps: dict[Table, Callable[[Transaction, str, Any], object]] = {
-        format_1.NAMES: _convert_name,
-        format_1.EVENTS: _convert_event,
-        format_1.VERDICTS: _convert_verdict,
-        format_1.ASSIGNMENTS: _convert_assignment,
-        format_1.ERASED: lambda transaction, key, when: transaction.put_json(tables.TOMBSTONES, key, when),
-        format_1.RECORDINGS: convert_recording,
-    }
-    for table, convert in steps.items():
-        for some_rows in chunks(rows(store, table)):
-            with writer.transaction() as transaction:
-                for key, value in some_rows:
-                    convert(transaction, key, json.loads(value))
-                    transaction.put(table, key, None)
+    _convert_table(writer, format_1.RECORDINGS, convert_recording)
+    if "outputs" in profile:
+        with writer.transaction() as transaction:
+            recover_folders(transaction, profile.pop("outputs"))
+            transaction.put_json(*tables.PROFILE, profile)
+    _convert_table(writer, format_1.NAMES, _convert_name)
+    _convert_table(writer, format_1.EVENTS, _convert_event)
+    _convert_table(writer, format_1.VERDICTS, _convert_verdict)
+    _convert_table(writer, format_1.ASSIGNMENTS, _convert_assignment)
+    _convert_table(
+        writer, format_1.ERASED, lambda step, key, when: step.put_json(tables.TOMBSTONES, key, when)
+    )
     for table in (format_1.EVENT_NUMBERS, *format_1.PASSING):
         for keys in chunks(all_keys(store, Span(table)), 5000):
             store.write({(table, key): None for key in keys})
     with writer.transaction() as transaction:
-        recover_folders(transaction, profile.pop("outputs"))
-        transaction.put_json(*tables.PROFILE, profile)
         transaction.head.upgrading = False
     # The next erasure tries again, and says so if it cannot.
     with suppress(StoreError):
         store.scrub()
+
+
+def _convert_table(writer: Writer, table: Table, convert: Callable[[Transaction, str, Any], object]) -> None:
+    for some_rows in chunks(rows(writer.store, table)):
+        with writer.transaction() as transaction:
+            for key, value in some_rows:
+                convert(transaction, key, json.loads(value))
+                transaction.put(table, key, None)
 
 
 def _convert_sighting(transaction: Transaction, key: str) -> None:
@@ -123,9 +127,9 @@ def _convert_event(transaction: Transaction, key: str, facts: dict[str, Any]) ->
     for identity, name in holders.items():
         if event["identity"] not in name.identities:
             transaction.put_name(identity, replace(name, identities=[*name.identities, event["identity"]]))
-    if not holders:
-        event.pop("name", None)
     transaction.put_event(logged)
+    if "name" in event and not holders:
+        transaction.unname_events([logged])
 
 
 def _convert_verdict(transaction: Transaction, key: str, verdict: dict[str, Any]) -> None:

@@ -2,6 +2,7 @@
 
 import json
 import os
+from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
@@ -41,8 +42,11 @@ def recover_folders(transaction: Transaction, outputs: list[str]) -> None:
     # The first of an own gallery's outputs is where it was made.
     paths = [own, *map(Path, outputs[1:])] if own else [*map(Path, outputs)]
     for number, path in enumerate(dict.fromkeys(paths)):
-        live = (path / ".run").is_file() and (path / ".run").read_text() == "live"
-        batches = {} if live else _recover_replay(transaction, path)
+        live, batches = False, {}
+        # A folder that is gone or has been changed must not keep the gallery from opening.
+        with suppress(OSError, ValueError, KeyError):
+            live = (path / ".run").read_text() == "live"
+            batches = {} if live else _recover_replay(transaction, path)
         if own and path == own:
             _recover_sources(transaction, Path(outputs[0]))
         folder = Folder(*whereabouts(path, file), None, first=0, live=live, batches=batches)
@@ -61,9 +65,8 @@ def _recover_sources(transaction: Transaction, made_in: Path) -> None:
 
 def _recover_replay(transaction: Transaction, path: Path) -> dict[str, list[str]]:
     """Gives the batch that each camera's MOT file shows, where that is beyond doubt."""
-    summary = path / "summary.json"
-    facts, shown = json.loads(summary.read_bytes()) if summary.is_file() else {}, {}
-    for camera, told in facts.get("cameras", {}).items():
+    facts, shown = json.loads((path / "summary.json").read_bytes()), {}
+    for camera, told in facts["cameras"].items():
         start = told.get("start") and datetime.fromisoformat(told["start"]).timestamp()
         fitting = [
             each

@@ -3,6 +3,7 @@
 import math
 import os
 import secrets
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, replace
@@ -12,7 +13,7 @@ from pipeline import events
 from pipeline.events import Cause, Event
 from pipeline.gallery import codec, tables
 from pipeline.gallery.profile import Profile
-from pipeline.gallery.reading import Head, check_model, find_event, read_batches, read_head
+from pipeline.gallery.reading import Head, check_model, find_event, is_spent, read_batches, read_head
 from pipeline.gallery.store import NotLeader, Store, numbered, row
 from pipeline.gallery.transaction import Transaction, WorkingSet
 from pipeline.messages import Batch, Message
@@ -88,10 +89,12 @@ class Writer:
             for (table, key), value in settings.items():
                 transaction.put(table, key, value)
 
-    def settle(self) -> None:
-        """Takes the open sightings as finished, when no run is following them."""
+    def settle(self, unrevised_seconds: float = -math.inf) -> None:
+        """Takes open sightings as finished, since no camera is following them any more."""
         with self.transaction() as transaction:
-            _settle(transaction)
+            for tracklet in list(transaction.pool.open.values()):
+                if time.time() - transaction.stored_at(tracklet) > unrevised_seconds:
+                    transaction.pool.settle(tracklet)
 
     def add(self, sighting: Sighting) -> list[Event]:
         return self.take(Message(sighting.camera, sighting.end, [sighting]))
@@ -125,16 +128,15 @@ class Writer:
         """Decides again on the sightings of the batches that have been played, or on those from a number."""
         raised, played = [], [batch for batch in read_batches(self.store) if batch.state == "played"]
         first = min((batch.first_serial for batch in played), default=first_serial)
+        if first is not None:
+            self.settle()
         while first is not None:
             with self.transaction() as transaction:
-                _settle(transaction)
                 step = transaction.head.review_step
                 if outcome := next(transaction.matcher.review(first, step), None):
                     _raise_events(
                         transaction, outcome, Cause(outcome.cause.end, (outcome.cause.id, "review", step))
                     )
-                    # The step is stored with the head, which is written only beside some change.
-                    transaction.pool.touch(outcome.cause)
                 else:
                     transaction.relearn()
                     for batch in played:
@@ -147,15 +149,10 @@ class Writer:
         return raised
 
 
-def _settle(transaction: Transaction) -> None:
-    for tracklet in list(transaction.pool.open.values()):
-        transaction.pool.settle(tracklet)
-
-
 def _note_progress(transaction: Transaction, batch: Batch) -> None:
     """A worker that was restarted sends some of its progress twice."""
-    if facts := transaction.json(tables.BATCHES, batch.key):
-        known = Batch.from_facts(facts)
+    facts = transaction.json(tables.BATCHES, batch.key)
+    if facts and not is_spent(transaction.store, known := Batch.from_facts(facts)):
         if known.state != "playing" or known.frames > batch.frames:
             return
         batch = replace(batch, first_serial=known.first_serial)

@@ -3,6 +3,7 @@
 import logging
 import time
 from collections import Counter, deque
+from itertools import takewhile
 
 import numpy as np
 
@@ -60,10 +61,15 @@ class Feed:
     def catch_up(self) -> None:
         if not self.behind or time.monotonic() < self._failed_at + _RETRY_SECONDS:
             return
+        # This fails if another matcher has taken over, whose events are not ours to publish.
+        self._store.write({})
+        newest = self._writer.head.events
         try:
             if self._failed_at > 0:
                 self._file.mend()
-            for logged in events_after(self._store, self._cursor):
+            for logged in takewhile(
+                lambda each: each.number <= newest, events_after(self._store, self._cursor)
+            ):
                 self._publish(logged.event)
                 self._cursor = logged.number
         except OSError as error:
@@ -72,7 +78,7 @@ class Feed:
                 "Cannot write to %s: %s. The gallery keeps the events.", self._file.folder, error.strerror
             )
             return
-        self._cursor = max(self._cursor, self._writer.head.events)
+        self._cursor = newest
         self._store.write({_CURSOR: codec.as_json(self._cursor)})
 
     def _publish(self, event: Event) -> None:

@@ -64,7 +64,7 @@ class MatcherSink:
         """Where workers' messages wait."""
         from pipeline.gallery.streams import Inbox
 
-        return Inbox(self.writer.store, self.writer.head.model)  # type: ignore[arg-type]
+        return Inbox(self.writer.store, self.writer.head.model)
 
     def _finished_replays(self) -> int:
         head = read_head(self.writer.store)
@@ -84,7 +84,6 @@ class MatcherSink:
         """Tells a standby that there is nothing left for it."""
         with self.writer.transaction() as transaction:
             transaction.head.replays = self._replays_before + 1
-            transaction.relearn()
 
     def take(self, message: Message) -> None:
         self.ingest.take(message)

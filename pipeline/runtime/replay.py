@@ -11,7 +11,7 @@ from pipeline.digests import digest
 from pipeline.events import iso_time
 from pipeline.gallery.folders import folder_at
 from pipeline.gallery.opening import REPLAY_GALLERY
-from pipeline.gallery.reading import read_batches
+from pipeline.gallery.reading import is_spent, read_batches
 from pipeline.messages import Batch, Ending
 from pipeline.monitoring import Monitor
 from pipeline.runtime.cues import Cue, cue_camera, finished_cues
@@ -89,10 +89,12 @@ def _played_before(plan: Plan) -> tuple[list[Batch], set[str]]:
         return [], set()
     with closing(open_gallery(address)) as store:
         known, found = store.read(read_batches), folder_at(store, store.file, plan.out)
-    if plan.overwrite or not found:
-        return known, set()
-    unfinished = {each.key for each in known if each.state != "reviewed" and not plan.gallery}
-    return known, unfinished.union(*found[1].batches.values())
+        in_folder: set[str] = set()
+        if found and not plan.overwrite:
+            in_folder.update(*found[1].batches.values())
+            in_folder.update(each.key for each in known if each.state != "reviewed" and not plan.gallery)
+        # Footage of which nothing is left may be played again, but not by just repeating the command.
+        return [each for each in known if each.key in in_folder or not is_spent(store, each)], in_folder
 
 
 def _spread(site: SiteModels, cues: Sequence[Cue], plan: Plan, stack: ExitStack) -> dict[str, SideProcess]:

@@ -10,7 +10,7 @@ import numpy as np
 from pipeline.gallery import tables
 from pipeline.gallery.reading import existing_head, logged_events, numbered_rows, with_arrays, with_crops
 from pipeline.gallery.store import Snapshot, Span, Store, chunks, rows
-from pipeline.service.views import View
+from pipeline.service.views import JsonObject
 from stages.calibration.checking import Checked, PairScores
 from stages.calibration.examples import Examples
 from stages.matching.tracklet import NO_CAMERA, SOLID_WEIGHT, Tracklet
@@ -44,8 +44,8 @@ def _with_vectors(snapshot: Snapshot, serials: list[int]) -> list[tuple[Tracklet
     ]
 
 
-def figures(checked: Checked, false_match_rate: float) -> View:
-    def side(scores: PairScores) -> View:
+def figures(checked: Checked, false_match_rate: float) -> JsonObject:
+    def side(scores: PairScores) -> JsonObject:
         found = {"tracks_found": scores.tracks, "handoffs_found": scores.handoffs}
         shares = {name: scores.found(cosines, false_match_rate) for name, cosines in found.items()}
         percents = {name: share and round(100 * share, 1) for name, share in shares.items()}

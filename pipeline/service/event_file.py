@@ -7,13 +7,12 @@ import re
 import shutil
 from collections.abc import Collection, Iterator
 from contextlib import suppress
-from datetime import datetime
 from pathlib import Path
 
-from pipeline.events import Event
+from pipeline.events import Event, event_seconds
 
 MAX_BYTES = 64 << 20
-_START = re.compile(rb'\{"id": "(\w+)", "type": "\w+", "time": "([^"]+)"')
+_ID = re.compile(rb'"id": ?"(\w+)"')
 _COMPRESSED = {".gz", ".bz2", ".xz", ".zst", ".zip"}
 
 
@@ -24,10 +23,7 @@ class EventFile:
     def __iter__(self) -> Iterator[Event]:
         """Passes over lines that are no events, such as blank ones and what a kill has cut short."""
         with self.path.open("rb") as file:
-            for line in file:
-                with suppress(ValueError, TypeError):
-                    if {"id", "type", "time"} <= set(event := json.loads(line)):
-                        yield event
+            yield from filter(None, map(_event, file))
 
     def mend(self) -> None:
         """Makes the file if need be, for its owner alone, and cuts half a line from its end."""
@@ -58,14 +54,17 @@ class EventFile:
             (self.folder / "alerts" / f"{event_id}.jpg").unlink(missing_ok=True)
 
         def edited(line: bytes) -> bytes:
-            if not (start := _START.search(line)):
+            # Most lines need not be parsed.
+            found = _ID.search(line)
+            if not (
+                found and (found[1].decode() in concerned or before > -math.inf) and (event := _event(line))
+            ):
                 return line
-            if start[1].decode() in dropped or datetime.fromisoformat(start[2].decode()).timestamp() < before:
+            if event["id"] in dropped or event_seconds(event) < before:
                 return b""
-            if start[1].decode() in unnamed:
-                return _line({key: value for key, value in json.loads(line).items() if key != "name"})
-            return line
+            return _line({k: v for k, v in event.items() if k != "name"}) if event["id"] in unnamed else line
 
+        concerned = {*dropped, *unnamed}
         for path in self._files():
             if path.suffix not in _COMPRESSED:
                 lines = path.read_bytes().splitlines(keepends=True)
@@ -99,6 +98,13 @@ class EventFile:
             file.writelines(lines)
         shutil.copymode(path, partial)
         partial.replace(path)
+
+
+def _event(line: bytes) -> Event | None:
+    with suppress(ValueError, TypeError):
+        if isinstance(event := json.loads(line), dict) and {"id", "type", "time"} <= event.keys():
+            return event
+    return None
 
 
 def _private(path: str, flags: int) -> int:

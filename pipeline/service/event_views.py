@@ -1,12 +1,15 @@
 """Events as JSON objects, with what has been learned since they were raised."""
 
 import heapq
+import math
 from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass
 from functools import cache
+from typing import Any
 
 import numpy as np
 
-from pipeline.events import event_camera
+from pipeline.events import event_camera, event_seconds
 from pipeline.gallery import tables
 from pipeline.gallery.names import read_name
 from pipeline.gallery.reading import (
@@ -23,7 +26,7 @@ from pipeline.gallery.reading import (
     with_arrays,
 )
 from pipeline.gallery.store import END, Snapshot, Span, all_keys, chunks, keys, numbered, under
-from pipeline.service.views import View, of_person
+from pipeline.service.views import JsonObject, of_person
 from stages.gait import comparable_views
 from stages.matching.appearance import SAMPLE_SIZE, gait_cosine, solid_tracklets, usual_walk
 
@@ -31,15 +34,15 @@ from stages.matching.appearance import SAMPLE_SIZE, gait_cosine, solid_tracklets
 _MOST_SCANNED = 20_000
 
 
-def one_event(snapshot: Snapshot, event_id: str) -> View:
+def one_event(snapshot: Snapshot, event_id: str) -> JsonObject:
     if logged := find_event(snapshot, event_id):
         return _view(snapshot, logged, lambda: _usual_walk(snapshot))
     raise NotFound("There is no such event. It may have expired or been erased.")
 
 
-def _view(snapshot: Snapshot, logged: Logged, site_walk: Callable[[], np.ndarray | None]) -> View:
+def _view(snapshot: Snapshot, logged: Logged, site_walk: Callable[[], np.ndarray | None]) -> JsonObject:
     """An alert also gets the person's present number and name, gait, and its state."""
-    event: View = logged.event | {"number": logged.number}
+    event: JsonObject = logged.event | {"number": logged.number}
     if "from" not in event:
         return event
     source, arrival = pair = [facts_of(snapshot, event[side]["sighting"]) for side in ("from", "to")]
@@ -67,7 +70,7 @@ def _view(snapshot: Snapshot, logged: Logged, site_walk: Callable[[], np.ndarray
     return event
 
 
-def _is_withdrawn(event: View, source: View | None, arrival: View | None) -> bool:
+def _is_withdrawn(event: JsonObject, source: JsonObject | None, arrival: JsonObject | None) -> bool:
     """A hand-off holds while its two sightings are one person. Once one has expired, its last state stays."""
     if source and arrival:
         return not arrival["identity"] or source["identity"] != arrival["identity"]
@@ -81,37 +84,44 @@ def _usual_walk(snapshot: Snapshot) -> np.ndarray | None:
     )
 
 
-def events_page(
-    snapshot: Snapshot,
-    limit: int,
-    before: int = 0,
-    after: int | None = None,
-    types: Collection[str] = (),
-    camera: str | None = None,
-    identity: int | None = None,
-    verdict: Verdict | None = None,
-) -> View:
-    """The newest first or, with `after`, the oldest. `next` goes in the same parameter for the next page."""
-    head, site_walk = existing_head(snapshot), cache(lambda: _usual_walk(snapshot))
-    bounds = (numbered(after + 1), END) if after is not None else ("", numbered(before) if before else END)
-    if identity is not None:
-        numbers = _person_events(snapshot, identity, *bounds, backwards=after is None)
-    else:
-        terms: dict[str, Collection[str]] = {
-            "verdict": [verdict] if verdict else [],
-            "camera": [camera] if camera else [],
-            "type": set(types),
-        }
-        numbers = _indexed_events(snapshot, terms, *bounds, backwards=after is None)
+@dataclass(frozen=True)
+class EventFilter:
+    """Each part that is given must fit. Times are seconds since 1970."""
 
-    found: list[View] = []
+    types: Collection[str] = ()
+    camera: str | None = None
+    identity: int | None = None
+    verdict: Verdict | None = None
+    since: float = -math.inf
+    until: float = math.inf
+
+    def passes(self, logged: Logged) -> bool:
+        """But for `identity`."""
+        event = logged.event
+        return (
+            (not self.types or event["type"] in self.types)
+            and self.camera in (None, event_camera(event))
+            and self.verdict in (None, logged.verdict)
+            and self.since <= event_seconds(event) <= self.until
+        )
+
+
+def events_page(
+    snapshot: Snapshot, limit: int, before: int = 0, after: int | None = None, **filters: Any
+) -> JsonObject:
+    """The newest first or, with `after`, the oldest. `next` goes in the same parameter for the next page."""
+    head, site_walk, wanted = (
+        existing_head(snapshot),
+        cache(lambda: _usual_walk(snapshot)),
+        EventFilter(**filters),
+    )
+    bounds = (numbered(after + 1), END) if after is not None else ("", numbered(before) if before else END)
+    numbers, found = _candidates(snapshot, wanted, *bounds, backwards=after is None), []
     candidates = (
         logged for some in chunks(numbers, max(limit, 32)) for logged in numbered_events(snapshot, some)
     )
     for scanned, logged in enumerate(candidates, 1):
-        event = logged.event
-        wanted = (not types or event["type"] in types) and camera in (None, event_camera(event))
-        if wanted and verdict in (None, logged.verdict):
+        if wanted.passes(logged):
             found.append(_view(snapshot, logged, site_walk))
         if len(found) == limit or scanned == _MOST_SCANNED:
             return {"events": found, "next": logged.number, "newest": head.events}
@@ -122,18 +132,25 @@ def events_page(
     }
 
 
-def _person_events(snapshot: Snapshot, identity: int, low: str, high: str, backwards: bool) -> Iterator[str]:
-    if not (sightings := json_rows(snapshot, of_person("person", identity))):
-        raise missing_person(identity)
-    own = {numbered(number) for each in sightings.values() for number in each["events"]}
-    return iter(sorted((key for key in own if low <= key < high), reverse=backwards))
-
-
-def _indexed_events(
-    snapshot: Snapshot, terms: dict[str, Collection[str]], low: str, high: str, backwards: bool
+def _candidates(
+    snapshot: Snapshot, wanted: EventFilter, low: str, high: str, backwards: bool
 ) -> Iterator[str]:
-    """By the first index that has terms."""
-    index = next((name for name, own in terms.items() if own), None)
-    prefixes = [under(tables.EVENTS, index, term).low for term in terms[index]] if index else [""]
-    spans = (Span(tables.EVENTS, index, prefix + low, prefix + high, backwards) for prefix in prefixes)
-    return heapq.merge(*(all_keys(snapshot, span) for span in spans), reverse=backwards)
+    """Events' keys between two bounds, from the index that is likely to give the fewest."""
+    if wanted.identity is not None:
+        if not (sightings := json_rows(snapshot, of_person("person", wanted.identity))):
+            raise missing_person(wanted.identity)
+        unordered = {numbered(number) for each in sightings.values() for number in each["events"]}
+    elif not wanted.verdict and (math.isfinite(wanted.since) or math.isfinite(wanted.until)):
+        period = tables.time_term(wanted.since), tables.time_term(wanted.until) + " "
+        unordered = set(all_keys(snapshot, Span(tables.EVENTS, "time", *period)))
+    else:
+        terms: dict[str, list] = {
+            "verdict": [wanted.verdict],
+            "camera": [wanted.camera],
+            "type": list(set(wanted.types)),
+        }
+        index = next((name for name, own in terms.items() if any(own)), None)
+        prefixes = [under(tables.EVENTS, index, str(term)).low for term in terms[index]] if index else [""]
+        spans = (Span(tables.EVENTS, index, prefix + low, prefix + high, backwards) for prefix in prefixes)
+        return heapq.merge(*(all_keys(snapshot, span) for span in spans), reverse=backwards)
+    return iter(sorted((key for key in unordered if low <= key < high), reverse=backwards))

@@ -17,7 +17,7 @@ from pipeline.gallery.reading import whole_sighting
 from pipeline.service.clips import Clips
 from pipeline.service.event_views import events_page
 from pipeline.service.gallery_service import GalleryService
-from pipeline.service.views import View, person_page
+from pipeline.service.views import JsonObject, person_page
 
 MOST_SIGHTINGS, MOST_CLIPS = 5000, 50
 _COLUMNS = (
@@ -60,7 +60,7 @@ def export_case(service: GalleryService, who: str, identity: int, target: Binary
         archive.writestr("report.html", page.render(facts, now=iso_time(time.time())), zipfile.ZIP_DEFLATED)
 
 
-def _table(person: View, rows: list[View]) -> bytes:
+def _table(person: JsonObject, rows: list[JsonObject]) -> bytes:
     text = io.StringIO()
     writer = csv.writer(text)
     writer.writerow(_COLUMNS)

@@ -19,6 +19,8 @@ log = logging.getLogger(__name__)
 
 USUAL_RETENTION = 7 * 86400.0
 _CHORE_SECONDS = 0.2
+# An open track that has had no revision for this long has lost its worker.
+_ABANDONED_SECONDS = 120
 
 
 class Stopped(Exception):
@@ -109,6 +111,8 @@ class Ingest:
         """To be called when all that was waiting has been taken, so that an erasure covers it."""
         if self._schedule.is_due("chores", _CHORE_SECONDS):
             self.as_leader(self._upkeep.run_due)
+            if self._live and self._schedule.is_due("settling", _ABANDONED_SECONDS):
+                self.as_leader(lambda: self.writer.settle(_ABANDONED_SECONDS))
             self._monitor.identities.set(self.writer.head.people)
             self._monitor.sightings.set(self.writer.head.sightings)
             self._monitor.beat("ok")
@@ -128,7 +132,8 @@ class Ingest:
                 # A full store may get its room back through expiry or an erasure.
                 return patiently(work, self._patience, self._upkeep.run_due)
             except NotLeader as error:
-                if self._patience is None:
+                # A live site goes on, even in a store that has lost its data. A replay would be incomplete.
+                if self._patience is None and (lost or not self._live):
                     raise
                 log.warning("%s", error)
                 lost = True

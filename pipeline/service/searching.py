@@ -13,7 +13,7 @@ from pipeline.gallery.site_model import site_model
 from pipeline.gallery.store import SEPARATOR, Snapshot, Span, pages, under
 from pipeline.gallery.vectors import load_codes
 from pipeline.service.gallery_service import GalleryService, checked_naming
-from pipeline.service.views import View, sighting_view
+from pipeline.service.views import JsonObject, sighting_view
 from pipeline.settings.values import iso_moment
 from stages.errors import InputError
 from stages.matching.matcher import Matcher
@@ -38,7 +38,7 @@ class Query:
     picks: Sequence[int] = ()
 
 
-def run_search(service: GalleryService, who: str, query: Query) -> View:
+def run_search(service: GalleryService, who: str, query: Query) -> JsonObject:
     if bool(query.files) == bool(query.sighting):
         raise InputError("Search with photos or a clip, or else with a sighting.")
     among = _filtered(service.store, query) if query.cameras or query.since or query.until else None
@@ -49,7 +49,9 @@ def run_search(service: GalleryService, who: str, query: Query) -> View:
     return {"confident": bool(matched), "results": results}
 
 
-def enrol(service: GalleryService, who: str, query: Query, name: str, reason: str, expires: str) -> View:
+def enrol(
+    service: GalleryService, who: str, query: Query, name: str, reason: str, expires: str
+) -> JsonObject:
     """The answer's `resembles` is a known person whom the operator may want to merge with the new one."""
     checked_naming(name, reason, expires, required=True)
     probe = service.probe(query.files, query.picks)
@@ -57,11 +59,13 @@ def enrol(service: GalleryService, who: str, query: Query, name: str, reason: st
     return service.enrol(who, probe, name, reason, expires) | {"resembles": next(iter(known), None)}
 
 
-def _search(service: GalleryService, probe: Sighting | str, among: set[int] | None, limit: int) -> list[View]:
+def _search(
+    service: GalleryService, probe: Sighting | str, among: set[int] | None, limit: int
+) -> list[JsonObject]:
     # Codes and filters only suggest whom to look at, so they need not be part of the snapshot.
     codes = {"sightings": load_codes(service.store, "sightings")}
 
-    def ranked(snapshot: Snapshot) -> list[View]:
+    def ranked(snapshot: Snapshot) -> list[JsonObject]:
         head = existing_head(snapshot)
         pool = TrackletPool(StoredArchive(snapshot, head, codes))
         tracklet = pool.get(probe) if isinstance(probe, str) else Tracklet.of(probe, serial=-1)
@@ -75,9 +79,7 @@ def _search(service: GalleryService, probe: Sighting | str, among: set[int] | No
 
 def _filtered(snapshot: Snapshot, query: Query) -> set[int]:
     """The serial numbers of the sightings at the query's cameras and times."""
-    since, until = _seconds(query.since, -math.inf), _seconds(query.until, math.inf)
-    if since > until:
-        raise InputError("The time to search from is later than the time to search until.")
+    since, until = period(query.since, query.until)
     head = existing_head(snapshot)
     _check_cameras(snapshot, head, query.cameras)
     low, high = tables.time_term(since - head.longest), tables.time_term(until) + " "
@@ -89,6 +91,14 @@ def _filtered(snapshot: Snapshot, query: Query) -> set[int]:
     )
     earliest_end = tables.time_term(since)
     return {int(key) for end, key in found if end >= earliest_end}
+
+
+def period(since: str | None, until: str | None) -> tuple[float, float]:
+    """Two ISO 8601 times as seconds since 1970. Either may be left open."""
+    first, last = _seconds(since, -math.inf), _seconds(until, math.inf)
+    if first > last:
+        raise InputError("The time to search from is later than the time to search until.")
+    return first, last
 
 
 def _seconds(text: str | None, usual: float) -> float:
@@ -105,7 +115,7 @@ def _check_cameras(snapshot: Snapshot, head: Head, cameras: Sequence[str]) -> No
             raise InputError(f"There is no camera '{name}'. The choices are: {', '.join(known[:20])}.")
 
 
-def _result(snapshot: Snapshot, found: Found) -> View:
+def _result(snapshot: Snapshot, found: Found) -> JsonObject:
     identity = found.sightings[0].identity
     name = read_name(snapshot, identity)
     return {

@@ -4,6 +4,7 @@ import math
 import os
 import secrets
 import threading
+from collections import deque
 from collections.abc import Mapping
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
@@ -18,6 +19,7 @@ from pipeline.alerts.outbox import Outbox
 from pipeline.events import Event
 from pipeline.gallery.reading import events_after, identity_of
 from pipeline.gallery.sqlite_store import SqliteStore
+from pipeline.gallery.store import StoreAway
 from pipeline.messages import Message
 from pipeline.monitoring import Monitor
 from pipeline.service.gallery_service import open_gallery
@@ -30,7 +32,7 @@ from stages.detection.detections import Detections
 from stages.errors import InputError, ReidError
 from stages.reading.frame import Frame, View
 
-MOST_BOXES = 1000
+MOST_BOXES, _MOST_UNSTORED = 1000, 2048
 _CHORE_SECONDS, _LAST_WAIT_SECONDS = 0.1, 3
 _SMALLEST_FRAME, _SMALLEST_BOX = 16, 2
 # A clock that steps back by more than this starts the camera's tracks afresh.
@@ -38,7 +40,7 @@ _JITTER_SECONDS = 0.5
 
 
 @dataclass(frozen=True, eq=False)
-class Moment:
+class FrameResult:
     """Who is in one frame.
 
     Attributes:
@@ -82,6 +84,7 @@ class Site:
         if folder and not Path(folder).is_dir():
             raise InputError(f"The models' folder {folder} does not exist.")
         self._models = SiteModels(chosen, Path(folder) if folder else None)
+        self._unstored: deque[Message] = deque(maxlen=_MOST_UNSTORED)
         self._cameras: dict[str, _Camera] = {}
         self._identities: dict[str | None, int] = {}
         self._identities_version, self._failure = 0, list[BaseException]()
@@ -111,7 +114,7 @@ class Site:
         time: float,
         boxes: ArrayLike | None = None,
         scores: ArrayLike | None = None,
-    ) -> Moment:
+    ) -> FrameResult:
         """Takes a camera's next frame: height × width × 3 bytes, taken at `time` seconds since 1970.
 
         `boxes` and `scores` are from your own detector; give an empty list for a frame with nobody in it.
@@ -137,7 +140,7 @@ class Site:
                 shown, sightings = given.boxes, [tracked.get(index) for index in range(len(given))]
             with self._lock:
                 self._take(Message(camera, state.time, findings.sightings))
-                return Moment(shown, self._identities_of(sightings), sightings, self._new_events())
+                return FrameResult(shown, self._identities_of(sightings), sightings, self._new_events())
 
     def finish(self, camera: str | None = None) -> list[Event]:
         """Ends the open tracks of one camera, or of all, and gives the events since the last call."""
@@ -180,8 +183,12 @@ class Site:
         self._take(Message(name, state.time, state.stages.finish().sightings))
 
     def _take(self, message: Message) -> None:
+        """What the store does not take now is offered again with the next frame."""
         if message.sightings:
-            self._ingest.take(message)
+            self._unstored.append(message)
+        while self._unstored:
+            self._ingest.take(self._unstored[0])
+            self._unstored.popleft()
         if self._failure:
             raise self._failure.pop()
 
@@ -206,6 +213,9 @@ class Site:
                 try:
                     self._ingest.chores()
                     self._failure.clear()
+                except StoreAway:
+                    # The next frame that has something to store finds that out for itself.
+                    continue
                 except ReidError as error:
                     self._failure[:] = [error]
 

@@ -4,15 +4,13 @@ import logging
 import math
 import threading
 import time
-from collections.abc import Iterator
 
+from pipeline.gallery import tables
 from pipeline.gallery.profile import read_profile
-from pipeline.gallery.reading import existing_head
 from pipeline.gallery.removal import expire
 from pipeline.gallery.requests import carry_out, waiting_requests
-from pipeline.gallery.store import Store, StoreError
+from pipeline.gallery.store import Span, StoreError
 from pipeline.gallery.writer import Writer
-from pipeline.messages import Message
 from pipeline.service.outputs import tidy
 
 log = logging.getLogger(__name__)
@@ -48,10 +46,19 @@ class Upkeep:
                 store.write(request.answered({}))
                 continue
             if request.action == "erase":
-                # Workers' waiting sightings are matched first, so that the person's go with the rest.
-                for message in _backlog(store):
-                    self._writer.take(message, growing=False)
+                self._take_backlog()
             carry_out(self._writer, request)
+
+    def _take_backlog(self) -> None:
+        """Matches workers' waiting sightings, so that an erased person's go with the rest."""
+        store = self._writer.store
+        if store.count(Span(tables.QUEUE)):
+            from pipeline.gallery.streams import MOST_IN_STREAM, Inbox
+
+            self._writer.settle()
+            inbox = Inbox(store, self._writer.head.model)
+            for message in inbox.waiting(read_profile(store).cameras, count=2 * MOST_IN_STREAM):
+                self._writer.take(message, growing=False)
 
     def run_due(self) -> None:
         """Call it often."""
@@ -81,11 +88,3 @@ class Upkeep:
             self._writer.store.scrub()
         except StoreError as error:
             log.warning("Expired data may remain in the store's files. %s", error)
-
-
-def _backlog(store: Store) -> Iterator[Message]:
-    if hasattr(store, "client"):
-        from pipeline.gallery.streams import MOST_IN_STREAM, Inbox
-
-        inbox = Inbox(store, existing_head(store).model)  # type: ignore[arg-type]
-        yield from inbox.waiting(read_profile(store).cameras, count=2 * MOST_IN_STREAM)

@@ -11,12 +11,12 @@ from pipeline.gallery.reading import existing_head, missing_person, numbered_row
 from pipeline.gallery.store import END, SEPARATOR, Snapshot, Span, keys, numbered, under
 from stages.matching.tracklet import NO_CAMERA, Tracklet
 
-View = dict[str, Any]
+JsonObject = dict[str, Any]
 # A person's picture and last time come from this many of their latest sightings.
 _LATEST = 16
 
 
-def sighting_view(tracklet: Tracklet) -> View:
+def sighting_view(tracklet: Tracklet) -> JsonObject:
     times = {"start": iso_time(tracklet.start), "end": iso_time(tracklet.end), "timed": tracklet.timed}
     return place(tracklet) | times | {"identity": tracklet.identity, "gait": tracklet.walk is not None}
 
@@ -25,11 +25,11 @@ def of_person(index: str, identity: int, *terms: str, backwards: bool = False) -
     return under(tables.TRACKLETS, index, numbered(identity), *terms, backwards=backwards)
 
 
-def _rows(snapshot: Snapshot, span: Span, limit: int, offset: int = 0) -> list[View]:
+def _rows(snapshot: Snapshot, span: Span, limit: int, offset: int = 0) -> list[JsonObject]:
     return numbered_rows(snapshot, span.table, keys(snapshot, span, limit, offset))
 
 
-def person_view(snapshot: Snapshot, identity: int) -> View:
+def person_view(snapshot: Snapshot, identity: int) -> JsonObject:
     some = _rows(snapshot, of_person("person-time", identity, backwards=True), _LATEST)
     if not some:
         raise missing_person(identity)
@@ -64,7 +64,7 @@ def _cameras(snapshot: Snapshot, identity: int) -> Iterator[str]:
         span = span._replace(low=of_person("person-camera", identity, camera).high)
 
 
-def people_page(snapshot: Snapshot, offset: int, limit: int, name: str | None = None) -> View:
+def people_page(snapshot: Snapshot, offset: int, limit: int, name: str | None = None) -> JsonObject:
     """The last to be seen first. `name` keeps the named people whose names hold it."""
     total = existing_head(snapshot).people
     if name is None:
@@ -79,7 +79,7 @@ def people_page(snapshot: Snapshot, offset: int, limit: int, name: str | None = 
     return {"identities": [person_view(snapshot, each) for each in identities], "total": total}
 
 
-def person_page(snapshot: Snapshot, identity: int, offset: int, limit: int) -> View:
+def person_page(snapshot: Snapshot, identity: int, offset: int, limit: int) -> JsonObject:
     """With their sightings, the latest first."""
     existing_head(snapshot)
     found = _rows(snapshot, of_person("person-time", identity, backwards=True), limit, offset)
@@ -88,7 +88,7 @@ def person_page(snapshot: Snapshot, identity: int, offset: int, limit: int) -> V
     }
 
 
-def decisions_page(snapshot: Snapshot, limit: int, before: int = 0) -> list[View]:
+def decisions_page(snapshot: Snapshot, limit: int, before: int = 0) -> list[JsonObject]:
     """The newest first."""
     span = Span(tables.DECISIONS, high=numbered(before) if before else END, backwards=True)
     return [Decision.from_facts(each).view for each in _rows(snapshot, span, limit)]

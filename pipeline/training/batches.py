@@ -16,13 +16,13 @@ from stages.files import read_image
 _USEFUL_SAMPLES = 16
 
 
-class Batch(NamedTuple):
+class TrainingBatch(NamedTuple):
     clips: torch.Tensor  # N × T × H × W × 3, RGB uint8
     people: torch.Tensor  # N class numbers
     gait: torch.Tensor  # N × G; zero for a clip without silhouettes
 
 
-class Batches(torch.utils.data.Dataset[Batch]):
+class Batches(torch.utils.data.Dataset[TrainingBatch]):
     def __init__(
         self, sources: Sequence[Sequence[Sample]], recipe: Recipe, gait: Mapping[Sample, np.ndarray]
     ) -> None:
@@ -39,11 +39,11 @@ class Batches(torch.utils.data.Dataset[Batch]):
         self.frames_per_clip = min(recipe.frames_per_clip, longest)
         self.steps_per_epoch = max(1.0, sum(map(len, sources)) / (recipe.people * recipe.clips_per_person))
 
-    def __getitem__(self, step: int) -> Batch:
+    def __getitem__(self, step: int) -> TrainingBatch:
         rng = np.random.default_rng([self.recipe.seed, step])
         chosen = [(person, sample) for person in self._people(rng) for sample in self._samples(person, rng)]
         no_gait = np.zeros(self.gait_length, np.float32)
-        return Batch(
+        return TrainingBatch(
             torch.from_numpy(np.stack([self._clip(sample, rng) for _, sample in chosen])),
             torch.tensor([person for person, _ in chosen]),
             torch.from_numpy(np.stack([self.gait.get(sample, no_gait) for _, sample in chosen])),

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from pipeline.training.augment import invent_people
-from pipeline.training.batches import Batch, Batches
+from pipeline.training.batches import Batches, TrainingBatch
 from pipeline.training.losses import batch_hard_triplet, in_batch_contrast, smoothed_cross_entropy
 
 # From N × T × 3 × H × W clips of values from 0 to 1 to N unit vectors.
@@ -28,7 +28,7 @@ class Identification(nn.Module):
         self.register_buffer("source_of", torch.from_numpy(batches.source_of), persistent=False)
         self.classifier = nn.Parameter(torch.zeros(len(self.source_of), vector_length + batches.gait_length))
 
-    def learn(self, describe: Describe, clips: Tensor, batch: Batch) -> Tensor:
+    def learn(self, describe: Describe, clips: Tensor, batch: TrainingBatch) -> Tensor:
         """Gives the loss, and leaves its gradient in the network behind `describe`."""
         recipe = self.recipe
         fused = torch.cat([describe(clips), recipe.theta * batch.gait], dim=1)
@@ -65,7 +65,7 @@ class Imitation(nn.Module):
         self.register_buffer("centre", vectors.mean(0))
         self.register_buffer("axes", torch.linalg.eigh(vectors.T.cov())[1][:, -vector_length:].contiguous())
 
-    def learn(self, describe: Describe, clips: Tensor, _batch: Batch) -> Tensor:
+    def learn(self, describe: Describe, clips: Tensor, _batch: TrainingBatch) -> Tensor:
         with torch.no_grad():
             clips = invent_people(clips)
             targets = functional.normalize((self._teacher(clips) - self.centre) @ self.axes)

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from pipeline.training.augment import shift_and_flip, vary_camera, vary_detector
-from pipeline.training.batches import Batch, Batches
+from pipeline.training.batches import Batches, TrainingBatch
 from pipeline.training.objectives import Identification, Imitation
 from pipeline.training.orthogonal import OrthogonalDescent
 from pipeline.training.recipe import Recipe
@@ -88,7 +88,7 @@ class Trainer:
             self.step += 1
             yield loss
 
-    def load(self, steps: range) -> Iterator[tuple[Tensor, Batch]]:
+    def load(self, steps: range) -> Iterator[tuple[Tensor, TrainingBatch]]:
         """Each step's batch on the device, and its clips after shifts and flips."""
         cuda = self.device != "cpu"
         workers = min(12, torch.get_num_threads()) if cuda else 0
@@ -97,7 +97,7 @@ class Trainer:
         )
         for step, parts in zip(steps, loader, strict=True):
             torch.manual_seed(self.recipe.seed << 32 | step)
-            batch = Batch(*(part.to(self.device, non_blocking=True) for part in parts))
+            batch = TrainingBatch(*(part.to(self.device, non_blocking=True) for part in parts))
             yield shift_and_flip(batch.clips.movedim(-1, 2).contiguous() / 255), batch
 
     def spoilt(self, clips: Tensor) -> Tensor:

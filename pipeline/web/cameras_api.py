@@ -7,7 +7,7 @@ from pipeline.gallery.profile import read_profile
 from pipeline.gallery.reading import NotFound, existing_head, identity_of, json_rows
 from pipeline.service.clips import Clips
 from pipeline.service.mosaic import annotated
-from pipeline.service.views import View
+from pipeline.service.views import JsonObject
 from pipeline.web.people_api import Service
 from stages.files import encode_jpeg
 
@@ -17,7 +17,7 @@ _PREVIEW, _WHOLE = (480, 800), (900, 1280)
 
 
 @router.get("/site")
-def site(request: Request, service: Service) -> View:
+def site(request: Request, service: Service) -> JsonObject:
     """Who is signed in, and how much the gallery holds."""
     head = existing_head(service.store)
     counts = {"identities": head.people, "sightings": head.sightings}
@@ -25,7 +25,7 @@ def site(request: Request, service: Service) -> View:
 
 
 @router.get("/cameras")
-def list_cameras(request: Request, service: Service) -> View:
+def list_cameras(request: Request, service: Service) -> JsonObject:
     """Each camera's zones, masks and health. One that is read elsewhere has its last reported state."""
     running, reported = request.app.state.monitor.cameras(), json_rows(service.store, tables.CAMERAS)
     cameras = [facts | {"name": name} for name, facts in read_profile(service.store).cameras.items()]

@@ -13,7 +13,7 @@ from pipeline.gallery.reading import NotFound, Verdict, whole_sighting
 from pipeline.service import event_views, searching, views
 from pipeline.service.export import export_case
 from pipeline.service.gallery_service import GalleryService
-from pipeline.service.views import View
+from pipeline.service.views import JsonObject
 from pipeline.settings.schema import EventType
 from stages.files import encode_jpeg
 from stages.records import Sighting
@@ -51,14 +51,23 @@ def list_events(
     camera: str | None = None,
     identity: int | None = None,
     verdict: Verdict | None = None,
-) -> View:
+    since: str | None = None,
+    until: str | None = None,
+) -> JsonObject:
     """The newest first or, with `after`, the oldest. Pass `next` as `before` or `after` for the next page."""
-    filters = types or (), camera, identity, verdict
-    return service.read(lambda snapshot: event_views.events_page(snapshot, limit, before, after, *filters))
+    first, last = searching.period(since, until)
+    filters: dict[str, object] = {
+        "types": types or (),
+        "camera": camera,
+        "identity": identity,
+        "verdict": verdict,
+    }
+    filters |= {"since": first, "until": last}
+    return service.read(lambda snapshot: event_views.events_page(snapshot, limit, before, after, **filters))
 
 
 @router.get("/events/{event}")
-def show_event(service: Service, event: str) -> View:
+def show_event(service: Service, event: str) -> JsonObject:
     """By its id."""
     return service.read(lambda snapshot: event_views.one_event(snapshot, event))
 
@@ -66,13 +75,15 @@ def show_event(service: Service, event: str) -> View:
 @router.post("/events/{event}/verdict")
 def judge(
     service: Service, who: Who, event: str, same: Annotated[bool, Body()], overrule: Overrule = False
-) -> View:
+) -> JsonObject:
     """Confirms an alert, or rejects it and splits the identity. `reid calibrate` learns from both."""
     return service.edit(who, "judge", event=event, same=same, overrule=overrule)
 
 
 @router.get("/identities")
-def list_identities(service: Service, limit: Limit = 50, offset: Count = 0, name: str | None = None) -> View:
+def list_identities(
+    service: Service, limit: Limit = 50, offset: Count = 0, name: str | None = None
+) -> JsonObject:
     """The last to be seen first. `name` keeps the named people whose names hold that text."""
     return service.read(lambda snapshot: views.people_page(snapshot, offset, limit, name))
 
@@ -86,7 +97,7 @@ def enroll(
     reason: Annotated[str, Form()],
     expires: Annotated[str, Form(examples=["30d"])],
     pick: Picks = None,
-) -> View:
+) -> JsonObject:
     """Puts a named person on the watchlist. `resembles` is a known person to merge them with, or null."""
     return searching.enrol(
         service, who, searching.Query(_contents(files), picks=pick or ()), name, reason, expires
@@ -94,7 +105,7 @@ def enroll(
 
 
 @router.get("/identities/{identity}")
-def show_identity(service: Service, identity: int, limit: Limit = 200, offset: Count = 0) -> View:
+def show_identity(service: Service, identity: int, limit: Limit = 200, offset: Count = 0) -> JsonObject:
     """A person with their sightings, the latest first."""
     return service.read(lambda snapshot: views.person_page(snapshot, identity, offset, limit))
 
@@ -107,7 +118,7 @@ def set_name(
     name: Annotated[str, Body()],
     reason: Annotated[str, Body()] = "",
     expires: Annotated[str | None, Body(examples=["30d"])] = None,
-) -> View:
+) -> JsonObject:
     """Without `expires`, a name keeps its expiry, and a new one lasts 30 days. An empty name removes it."""
     return service.name(who, identity, name, reason, expires)
 
@@ -115,7 +126,7 @@ def set_name(
 @router.post("/identities/{identity}/merge")
 def merge(
     service: Service, who: Who, identity: int, absorbed: Annotated[int, Body()], overrule: Overrule = False
-) -> View:
+) -> JsonObject:
     """Gives this person the other's sightings."""
     return service.edit(who, "merge", identity=identity, absorbed=absorbed, overrule=overrule)
 
@@ -127,19 +138,19 @@ def split(
     identity: int,
     sightings: Annotated[list[str], Body()],
     overrule: Overrule = False,
-) -> View:
+) -> JsonObject:
     """Gives these sightings a new number, which is the answer."""
     return service.edit(who, "split", identity=identity, sightings=sightings, overrule=overrule)
 
 
 @router.get("/decisions")
-def list_decisions(service: Service, limit: Limit = 100, before: Count = 0) -> View:
+def list_decisions(service: Service, limit: Limit = 100, before: Count = 0) -> JsonObject:
     """Operators' verdicts, merges, splits and names, the newest first."""
     return {"decisions": service.read(lambda snapshot: views.decisions_page(snapshot, limit, before))}
 
 
 @router.post("/decisions/{decision}/undo")
-def undo(service: Service, who: Who, decision: int) -> View:
+def undo(service: Service, who: Who, decision: int) -> JsonObject:
     """Puts back what it changed."""
     return service.undo(who, decision)
 
@@ -154,13 +165,13 @@ def export(service: Service, who: Who, identity: int) -> Response:
 
 
 @router.delete("/identities/{identity}")
-def erase_identity(service: Service, who: Who, identity: int) -> View:
+def erase_identity(service: Service, who: Who, identity: int) -> JsonObject:
     """Erases the person's vectors, pictures and events, and lists what it cannot reach."""
     return service.erase(who, identity)
 
 
 @router.delete("/sightings/{sighting}")
-def erase_sighting(service: Service, who: Who, sighting: str) -> View:
+def erase_sighting(service: Service, who: Who, sighting: str) -> JsonObject:
     """Erases one sighting, such as an undecided track."""
     return service.erase(who, None, [sighting])
 
@@ -191,14 +202,14 @@ def search(
     until: Annotated[str | None, Form()] = None,
     limit: Annotated[int, Form(ge=1, le=100)] = 10,
     pick: Picks = None,
-) -> View:
+) -> JsonObject:
     """By photos, a clip or a sighting. `confident` is false if none of those listed is a match."""
     query = searching.Query(_contents(files or []), sighting, camera or (), since, until, limit, pick or ())
     return searching.run_search(service, who, query)
 
 
 @router.get("/audit")
-def audit_log(service: Service, limit: Limit = 100, before: str = "") -> View:
+def audit_log(service: Service, limit: Limit = 100, before: str = "") -> JsonObject:
     """For admins. The newest first; pass the last entry's `key` as `before` for the next page."""
     return {"entries": read_audit(service.store, before, limit)}
 

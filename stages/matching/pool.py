@@ -21,7 +21,7 @@ _LATELY = 48
 
 
 @dataclass
-class Changes:
+class PoolChanges:
     """What differs from the archive. None stands for something that is gone.
 
     Attributes:
@@ -52,7 +52,7 @@ class TrackletPool:
         self._indexes: dict[IndexName, VectorIndex] = {}
         self._unindexed: dict[IndexName, dict[int, np.ndarray | None]] = defaultdict(dict)
         self._stale_people: set[int] = set()
-        self._changes = Changes()
+        self._changes = PoolChanges()
 
     @property
     def size(self) -> int:
@@ -210,10 +210,10 @@ class TrackletPool:
         self._changes.tracklets[tracklet.serial] = tracklet
         return tracklet
 
-    def take_changes(self) -> Changes:
+    def take_changes(self) -> PoolChanges:
         """All since the last call. The archive must have them before the pool is used again."""
         self._average_people()
-        changes, self._changes = self._changes, Changes()
+        changes, self._changes = self._changes, PoolChanges()
         return changes
 
     def _lists_of(self, identity: int) -> tuple[list[int], list[int]]:

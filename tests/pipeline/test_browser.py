@@ -7,11 +7,12 @@ import pytest
 import yaml
 from playwright.sync_api import expect, sync_playwright
 
+from pipeline.gallery.names import read_name
 from pipeline.monitoring import Monitor
 from pipeline.settings.schema import CameraSettings, ConsoleSettings
 from pipeline.web.server import serving
 from tests.support.painted import BLUE, GREEN, RED, Walker, film, photo
-from tests.support.runs import events, running
+from tests.support.runs import events, running, shown_events
 from tests.support.servers import CAMERA_PASSWORD, CAMERA_USER, program, wait_until
 
 NAME = "<script>document.title='run'</script>"
@@ -91,6 +92,24 @@ def test_an_operator_signs_in_judges_searches_exports_and_erases(tmp_path, rtsp_
     page.goto("about:blank")
     page.set_content(report)
     expect(page.get_by_role("heading", level=1)).to_have_text(f"Person 1: {NAME}")
+
+
+def test_the_page_asks_before_overruling_and_keeps_a_names_expiry(service, page):
+    (alert,) = shown_events(service)
+    parted = service.edit("test", "judge", event=alert["id"], same=False)["identity"]
+    service.name("test", alert["identity"], "Red", expires="12h")
+    expiry = read_name(service.store, alert["identity"]).expires_at
+    with serving(service, ConsoleSettings(port=0), Monitor()) as link:
+        page.goto(link)
+        page.goto(f"{link.partition('signin')[0]}#person/{alert['identity']}")
+        page.get_by_label("Name").fill("Redder")
+        page.get_by_role("button", name="Save name").click()
+        expect(page.get_by_role("heading", level=1)).to_contain_text("Redder")
+        page.get_by_label("The same as person").fill(str(parted))
+        page.get_by_role("button", name="Merge").click()
+        page.get_by_role("button", name="Overrule it").click()
+        expect(page.get_by_text("2 sightings on 2 cameras")).to_be_visible()
+    assert read_name(service.store, alert["identity"]).expires_at == expiry
 
 
 def test_enrolling_someone_known_offers_to_join_them(service, page):

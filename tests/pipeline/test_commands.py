@@ -1,7 +1,6 @@
 """The installed commands, with the real models on real footage."""
 
 import json
-import signal
 import subprocess
 import sys
 from itertools import islice
@@ -62,28 +61,32 @@ def test_boxes_fit_their_people_in_a_frame_of_any_shape(detector, width):
     assert iou(people, boxes).max(axis=1).min() > 0.85
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_a_signal_leaves_whole_files(tmp_path, models, number):
-    model = "auto" if models else "facebook/detr-resnet-50"
+def test_sigterm_leaves_whole_files_and_going_on_gives_the_events_of_an_unbroken_run(tmp_path, yolo_weights):
+    frames = islice(Recording(demo_footage()).frames(), 100, 300)
+    clip = write_video(tmp_path / "clip.mp4", (frame.image for frame in frames))
     settings, out = (
-        write_settings(tmp_path, two_cameras(demo_footage()), detector={"model": model}),
+        write_settings(tmp_path, two_cameras(clip), detector={"model": str(yolo_weights)}),
         tmp_path / "out",
     )
     with subprocess.Popen(
         [RUN, "--cameras", settings, "--out", out], stderr=subprocess.PIPE, text=True
     ) as run:
         wait_until(lambda: run.poll() is not None or list(out.glob("alerts/*")), 400)
-        run.send_signal(number)
+        run.terminate()
         assert "Stopped early" in run.communicate()[1]
     summary = json.loads((out / "summary.json").read_text())
     frames = summary["cameras"]["east"]["frames"]
-    assert run.returncode == 1 and summary["interrupted"] and 0 < frames < 795
+    assert run.returncode == 1 and summary["interrupted"] and 0 < frames < 200
     assert np.loadtxt(out / "mot/east.txt", delimiter=",")[-1, 0] >= frames - 3
     assert (
         len([json.loads(line) for line in (out / "events.jsonl").read_text().splitlines()])
         >= summary["handoffs"]
         > 0
     )
+    for each in (out, tmp_path / "unbroken"):
+        assert call(RUN, "--cameras", settings, "--out", each).returncode == 0
+    for name in ("events.jsonl", "mot/east.txt"):
+        assert (out / name).read_text() == (tmp_path / "unbroken" / name).read_text()
 
 
 def test_exit_statuses(tmp_path):

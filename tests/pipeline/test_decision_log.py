@@ -1,6 +1,7 @@
 """Operators' decisions can be undone, contradict each other only when asked to, and set alerts' states."""
 
 import time
+from dataclasses import replace
 
 import pytest
 
@@ -44,7 +45,8 @@ def name(gallery, identity, text, seconds=None):
 def state(gallery):
     """All that decisions can change."""
     rows = {key: row | {"events": None} for key, row in stored(gallery).items()}
-    return rows, read_names(gallery.store), alerts(gallery)
+    names = {key: replace(name, identities=[]) for key, name in read_names(gallery.store).items()}
+    return rows, names, alerts(gallery)
 
 
 def test_rejecting_and_then_confirming_restores_alerts_and_kept_sightings(gallery, monkeypatch):

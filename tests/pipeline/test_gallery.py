@@ -247,6 +247,28 @@ def stored_revision(snapshot):
     return facts_of(snapshot, "a")["revision"]
 
 
+def test_a_replays_writer_may_stop_at_any_step_and_give_the_same_events(tmp_path):
+    def track(number, revision):
+        look = person_vector(number % 5) + 0.6 * person_vector(100 + number)
+        facts = {
+            "shots": 2 * revision,
+            "revision": revision,
+            "final": revision == 3,
+            "alongside": [str(number - 1)],
+        }
+        return sighting(str(number), look, ("west", "east")[number // 3 % 2], 2 * number, revision, **facts)
+
+    revisions = [
+        track(step - late, late + 1) for step in range(42) for late in range(3) if 0 <= step - late < 40
+    ]
+    with opened(tmp_path / "unbroken", replaying=True) as gallery:
+        unbroken = [gallery.add(each) for each in revisions]
+    for revision, expected in zip(revisions, unbroken, strict=True):
+        with opened(tmp_path / "broken", replaying=True) as gallery:
+            assert gallery.add(revision) == expected
+    assert sum(map(len, unbroken)) > 10
+
+
 def test_memory_keeps_nothing_of_a_commit_that_failed(gallery_address, monkeypatch):
     with opened(gallery_address) as gallery:
         gallery.add(sighting("a", 1, "west", 0))

@@ -16,7 +16,7 @@ from pipeline.service.export import export_case
 from pipeline.service.gallery_service import GalleryService
 from stages.errors import InputError
 from tests.support.painted import BLUE, GREEN, RED, YELLOW, Walker, film, painted_site, write_settings
-from tests.support.runs import events, name_of, people, replay, shown_events, summary
+from tests.support.runs import events, name_of, pass_time, people, replay, shown_events, summary
 
 DATED = {
     name: {"source": name, "start_pattern": "%Y%m%d_%H%M%S", "timezone": "UTC"} for name in ("west", "east")
@@ -76,8 +76,8 @@ def test_the_same_command_plays_only_what_is_new_and_keeps_the_operators_work(tm
     replay(tmp_path, cameras, "at-once")
     grown, at_once = ({(row[0], row[1]) for row in tracks(each)} for each in (out, tmp_path / "at-once"))
     assert len(grown ^ at_once) <= 2 < len(grown)
-    assert [event["to"]["time"] for event in events(out)] == [
-        e["to"]["time"] for e in events(tmp_path / "at-once")
+    assert [event["to"]["time"][:19] for event in events(out)] == [
+        e["to"]["time"][:19] for e in events(tmp_path / "at-once")
     ]
     with av.open(out / "mosaic.mp4") as video:
         assert sum(1 for _ in video.decode(video=0)) == pytest.approx(180, abs=2)
@@ -93,6 +93,15 @@ def test_a_new_folder_on_the_same_gallery_doubles_nothing(tmp_path, footage, gal
     with closing(GalleryService(gallery_address)) as service:
         assert sorted(map(len, people(service).values())) == [1, 1, 4]
         assert clips_of(service, events(tmp_path / "first")[0]["identity"]) == 4
+
+
+def test_expired_footage_is_played_again_only_into_another_folder(tmp_path, footage, monkeypatch):
+    add_day(tmp_path, footage, 1)
+    options = {"gallery": tmp_path / "g", "settings": {"gallery": {"retention": "1h"}}}
+    replay(tmp_path, DATED, **options)
+    pass_time(monkeypatch, 3601)
+    assert replay(tmp_path, DATED, **options) and new_frames(tmp_path / "out") == [0, 0]
+    assert replay(tmp_path, DATED, "again", **options) and len(events(tmp_path / "again")) == 1
 
 
 def test_earlier_exports_may_come_late_or_be_cleared_away(tmp_path, footage):

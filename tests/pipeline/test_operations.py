@@ -2,13 +2,15 @@ import json
 import re
 import signal
 import time
+from contextlib import closing
 
 import httpx
 from prometheus_client.parser import text_string_to_metric_families
 
 from pipeline.monitoring import Monitor
+from pipeline.service.gallery_service import GalleryService
 from tests.support.painted import BLUE, RED, Walker, film, scene, write_settings, write_video
-from tests.support.runs import events, running, started, summary
+from tests.support.runs import events, running, started, stored, summary
 from tests.support.servers import CAMERA_PASSWORD, CAMERA_USER, wait_until
 
 LOGIN = {"username": CAMERA_USER, "password": CAMERA_PASSWORD}
@@ -89,8 +91,12 @@ def test_a_camera_may_come_back_at_another_size(tmp_path, rtsp_server):
         publisher.kill()
         wait_until(lambda: events(out, "camera_offline", camera="changing"))
         rtsp_server.publish("changing", large)
-        places = lambda: [event[side] for event in events(out, "handoff") for side in ("from", "to")]  # noqa: E731
-        wait_until(lambda: any(place["frame_size"] == [480, 240] for place in places()))
+        with closing(GalleryService(tmp_path / "gallery")) as service:
+            wait_until(
+                lambda: any(
+                    row["frame_size"] == [480, 240] and row["identity"] for row in stored(service).values()
+                )
+            )
     assert result.result() and summary(out)["cameras"]["steady"]["connections"] == 1
 
 

@@ -259,6 +259,10 @@ def test_events_are_paged_and_filtered(tmp_path):
             [3],
             [],
         ]
+        assert [numbers(since=50, until=100, before=5), numbers(since=50, camera="east", after=0)] == [
+            ([4, 3], None),
+            ([4, 6], 7),
+        ]
 
 
 def test_the_command_line_has_the_same_powers(service, tmp_path):
@@ -277,13 +281,21 @@ def test_the_command_line_has_the_same_powers(service, tmp_path):
     stranger.write_bytes(photo(RED_WALKER, Walker(BLUE, RED, x=200)))
     assert "--pick 2: the box [" in reid("search", stranger, status=2)
     assert reid("search", stranger, "--pick", 1).startswith(f"person {red}:")
+    alert = events(tmp_path / "out")[0]["id"]
+    assert "decision 2" in reid("identities", "reject", alert)
+    assert "add --overrule" in reid("identities", "merge", red, 5, status=2)
+    assert "undone" in reid("identities", "undo", 2)
+    assert [json.loads(line)["state"] for line in reid("identities", "decisions").splitlines()] == [
+        "standing",
+        "undone",
+    ]
     reid("identities", "export", red, "--out", tmp_path / "case.zip")
     reid("identities", "backup", tmp_path / "backup")
     assert "Erased 2 sightings" in reid("erase", red)
     reid("identities", "restore", tmp_path / "backup", gallery=tmp_path / "restored")
     assert json.loads(reid("identities", "--json", gallery=tmp_path / "restored"))["total"] == 4
     actions = [entry["action"] for entry in read_audit(service.store, "", 9)]
-    assert actions == ["erase", "backup", "export", "search", "search", "enroll", "search"]
+    assert actions == ["erase", "backup", "export", "undo", "judge", "search", "search", "enroll", "search"]
 
 
 def test_a_search_lists_both_of_two_who_look_the_same(tmp_path):

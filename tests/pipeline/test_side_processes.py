@@ -1,10 +1,13 @@
 import os
 import signal
 import subprocess
+from contextlib import closing
 
 import psutil
 import pytest
 
+from pipeline.gallery.opening import open_store
+from pipeline.gallery.reading import read_head
 from pipeline.runtime import side_processes
 from pipeline.runtime.side_processes import shares
 from tests.support.painted import write_settings
@@ -40,7 +43,8 @@ def test_two_processes_end_together_and_give_the_results_of_one(tmp_path, camera
     ) as run:
         wait_until(lambda: (out / "events.jsonl").exists())
         (side,) = (each for each in psutil.Process(run.pid).children() if "spawn_main" in str(each.cmdline()))
-        wait_until(lambda: side.num_threads() > 2 and (out / "gallery.sqlite-wal").stat().st_size > 600_000)
+        with closing(open_store(out)) as store:
+            wait_until(lambda: read_head(store).sightings > 1)
         if trouble == "Ctrl-C":
             os.killpg(run.pid, signal.SIGINT)
         elif trouble:

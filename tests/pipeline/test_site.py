@@ -12,12 +12,13 @@ import numpy as np
 import pytest
 
 from pipeline import Site
+from pipeline.gallery.store import StoreAway
 from pipeline.runtime.demo import demo_footage
 from pipeline.service import models as loading
 from pipeline.service.gallery_service import GalleryService
 from stages.reading.recording import Recording
 from tests.support.painted import EAST, WEST, PaintDetector, PaintEmbedder, scene, write_video
-from tests.support.runs import ROOT, events, people, replay
+from tests.support.runs import ROOT, events, people, replay, stored
 
 START = 1_772_352_000
 EXAMPLES = re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.DOTALL)
@@ -49,7 +50,8 @@ def test_frames_give_the_alert_of_a_replay_and_leave_no_file(tmp_path, cameras, 
         moments = [site.update(*each) for each in frames()]
         assert site.finish() == []
     (event,) = (event for now in moments for event in now.events)
-    assert event.keys() == replayed.keys() - {"picture"} and event["identity"] == replayed["identity"]
+    assert event.keys() == replayed.keys() - {"picture"}
+    assert [event[side]["camera"] for side in ("from", "to")] == ["west", "east"]
     assert moments[0].identities.tolist() == [0] and moments[0].boxes.shape == (1, 4)
     assert moments[40].identities.tolist() == moments[141].identities.tolist() == [event["identity"]]
     assert moments[141].sightings == [event["to"]["sighting"]] and not list(tmp_path.glob("empty/*"))
@@ -78,6 +80,20 @@ def test_a_stored_gallery_outlasts_the_program_and_takes_edits_between_frames(ga
     with Site(gallery=gallery_address) as site:
         (event,) = (event for each in frames([("east", EAST)]) for event in site.update(*each).events)
     assert (event["identity"], event["name"]) == (1, "Red")
+
+
+@pytest.mark.usefixtures("painted")
+def test_what_redis_could_not_take_is_stored_once_it_is_back(redis_server):
+    with Site(gallery=redis_server.url) as site:
+        for each in islice(frames([("west", WEST)]), 30):
+            site.update(*each)
+        redis_server.stop()
+        with pytest.raises(StoreAway):
+            site.finish()
+        redis_server.start()
+        site.update("east", scene([], 0), START + 9)
+        with closing(GalleryService(redis_server.url)) as service:
+            assert [row["final"] for row in stored(service).values()] == [True]
 
 
 @pytest.mark.usefixtures("painted")

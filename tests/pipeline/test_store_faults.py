@@ -1,5 +1,6 @@
 """A store that vanishes, fails over, forbids things or forgets, and files that people have edited."""
 
+import json
 import threading
 from contextlib import closing
 
@@ -100,8 +101,9 @@ def test_delivered_events_are_not_counted_as_lost_when_redis_forgets(tmp_path, r
         lambda text: text + b"a note\n[1]\n7\n\xff\n",
         lambda text: b"\xef\xbb\xbf" + text.replace(b"\n", b"\r\n"),
         lambda text: text.rstrip(),
+        lambda text: json.dumps(json.loads(text), sort_keys=True, separators=(",", ":")).encode() + b"\n",
     ],
-    ids=["blank lines", "other lines", "as Notepad saves it", "no last line end"],
+    ids=["blank lines", "other lines", "as Notepad saves it", "no last line end", "through jq"],
 )
 def test_an_edited_event_file_is_carried_on_and_erased_from(tmp_path, edited):
     file = tmp_path / "out/events.jsonl"

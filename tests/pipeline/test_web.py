@@ -88,6 +88,9 @@ def test_the_api_answers_and_explains(console, service):
         assert answer.content.startswith(b"\xff\xd8") and answer.headers["cache-control"] == "no-store"
     for method, path, body, status in (
         ("GET", "identities/99", None, 404),
+        ("GET", f"identities/{10**30}", None, 404),
+        ("POST", "decisions/-1/undo", None, 404),
+        ("GET", "events?since=yesterday", None, 400),
         ("GET", "events?limit=0", None, 422),
         ("GET", "cameras/picture?name=north", None, 404),
         ("POST", "events/unknown/verdict", {"same": True}, 404),
@@ -98,6 +101,23 @@ def test_the_api_answers_and_explains(console, service):
     ):
         answer = console.request(method, f"/api/{path}", json=body)
         assert (answer.status_code, bool(answer.json()["detail"])) == (status, True), path
+
+
+def test_a_conflict_is_a_question_and_a_decision_can_be_undone(console, service):
+    console.headers.update(bearer(service, "admin"))
+    (event,) = console.get("/api/events").json()["events"]
+    parted = console.post(f"/api/events/{event['id']}/verdict", json={"same": False}).json()
+    merging = f"/api/identities/{event['identity']}/merge"
+    question = console.post(merging, json={"absorbed": parted["identity"]})
+    assert (question.status_code, question.json()["conflicts"][0]["decision"]) == (409, parted["decision"])
+    merged = console.post(merging, json={"absorbed": parted["identity"], "overrule": True}).json()
+    assert console.get("/api/events?verdict=rejected").json()["events"] == []
+    assert console.post(f"/api/decisions/{merged['decision']}/undo").status_code == 200
+    assert [each["state"] for each in console.get("/api/decisions").json()["decisions"]] == [
+        "undone",
+        "standing",
+    ]
+    assert len(console.get("/api/events?verdict=rejected&since=1970-01-01T00:00Z").json()["events"]) == 1
 
 
 def test_https_and_no_link_once_there_is_an_admin(service, tmp_path):
