@@ -93,13 +93,13 @@ def reassign_event(tracklet: Tracklet, previous: int, cause: Cause) -> Event:
 
 
 def lead_event(lead: Handoff) -> Event:
-    """As a hand-off, but its score is gait's alone and `resembles` is the other person's number."""
+    """Makes a lead: as a hand-off, but its score is gait's alone and `resembles` is the other's number."""
     facts = {"score": round(lead.evidence.gait or 0, 3), "resembles": lead.source.identity}
     return handoff_event(lead, Cause.of(lead.arrival), "lead") | facts
 
 
 def watchlist_event(match: Handoff, cause: Cause) -> Event:
-    """As a hand-off from the enrolled picture, and with the watched person's number."""
+    """Makes a watchlist alert: as a hand-off from the enrolled picture, with the watched person's number."""
     return handoff_event(match, cause, "watchlist") | {"identity": match.source.identity}
 
 

@@ -64,11 +64,11 @@ class Monitor:
         self.registry.register(self)
 
     def beat(self, state: str) -> None:
-        """The run is doing its work, or is a standby."""
+        """Notes that the run is doing its work, or is a standby."""
         self._state, self._beaten_at = state, time.monotonic()
 
     def health(self) -> dict[str, str | int]:
-        """It is open to anyone, so it names nothing."""
+        """Reports the run's state. The report is open to anyone, so it names nothing."""
         stalled = time.monotonic() - self._beaten_at > _STALLED_SECONDS
         states = [camera.state for camera in self.cameras().values()]
         counts = {"cameras": len(states), "online": states.count("online")}

@@ -41,7 +41,7 @@ def covered(first: np.ndarray, second: np.ndarray) -> np.ndarray:
 
 
 def grown(boxes: np.ndarray, across: float, down: float) -> np.ndarray:
-    """With margins that are shares of each box's height, since a person's width changes at every step."""
+    """Adds margins that are shares of each box's height, since a person's width changes at every step."""
     return boxes + sizes(boxes)[..., 1:] * np.array([-across, -down, across, down], np.float32)
 
 

@@ -43,7 +43,7 @@ class Choice(NamedTuple):
 
 
 class SeveralPeople(InputError):
-    """The user has to pick one of `choices`, which are numbered from 1."""
+    """A file shows several people. The user has to pick one of `choices`, which are numbered from 1."""
 
     def __init__(self, name: str, choices: Sequence[Choice]) -> None:
         super().__init__(f"{name} shows {len(choices)} people. Pick the one that you mean.")
@@ -56,7 +56,7 @@ def read_probe(
     embedder: Embedder,
     picks: Sequence[int] = (),
 ) -> Sighting:
-    """From the names and contents of photos and clips that all show the same person.
+    """Makes one sighting from the names and contents of photos and clips that all show the same person.
 
     Each file that shows several people takes the next of `picks`.
     """

@@ -12,7 +12,10 @@ _QUERIES_AT_ONCE = 256
 
 @dataclass(frozen=True)
 class Ranking:
-    """`cmc[k - 1]` is the share of queries with a right answer in the first k. Shares run from 0 to 1."""
+    """How well a gallery was ranked.
+
+    `cmc[k - 1]` is the share of queries with a right answer in the first k. Shares run from 0 to 1.
+    """
 
     cmc: np.ndarray
     mean_ap: float

@@ -27,7 +27,7 @@ class Background:
         self._time = -np.inf
 
     def refresh(self, image: np.ndarray, time: float, people: np.ndarray, moving: np.ndarray) -> None:
-        """`moving` is a 0/1 map of the frame at any size."""
+        """Takes in the pixels that show neither a person nor motion. `moving` is a 0/1 map at any size."""
         if time - self._time < _REFRESH_SECONDS:
             return
         self._time = time

@@ -20,7 +20,7 @@ _KEEP_ALIVE_SECONDS = 15
 
 
 def slug(name: str) -> str:
-    """Safe in a topic and in an entity's id, and different for different names."""
+    """Gives a form of a name that is safe in a topic and in an entity's id, and is that name's alone."""
     plain = re.sub(r"[^A-Za-z0-9_-]", "_", name)
     return plain if plain == name else f"{plain}-{hashlib.sha256(name.encode()).hexdigest()[:6]}"
 

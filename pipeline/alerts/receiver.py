@@ -8,7 +8,7 @@ from stages.errors import ReidError
 
 
 class Undelivered(ReidError):
-    """Worth another try. The message holds no secret."""
+    """An event did not arrive, and is worth another try. The message holds no secret."""
 
 
 class Refused(ReidError):

@@ -31,7 +31,10 @@ class Rules:
         self._last_sent: dict[tuple[str, object], float] = {}
 
     def admit(self, event: Event) -> bool:
-        """All rules but the cool-down. An alert about a person must have its `zones`."""
+        """Whether an event passes all rules but the cool-down.
+
+        An alert about a person must have its `zones`.
+        """
         rules = self._settings
         if rules.types and event["type"] not in rules.types:
             return False

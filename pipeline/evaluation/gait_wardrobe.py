@@ -21,7 +21,10 @@ _DISTRACTORS = "0000"
 
 @dataclass(frozen=True)
 class Wardrobe:
-    """`vectors` is pairings × walkers × walks × length. An identity's four clips are from four cameras."""
+    """Lends each walker the appearance of a Market-1501 identity.
+
+    `vectors` is pairings × walkers × walks × length. An identity's four clips are from four cameras.
+    """
 
     walkers: Sequence[str]
     identities: Sequence[str]

@@ -46,7 +46,7 @@ class Options:
 
 
 def evaluate_images(dataset: str, root: Path, options: Options) -> Report:
-    """`dataset` is viper, prid450s, cuhk01, market1501 or folders."""
+    """Scores a model on an image data set. `dataset` is viper, prid450s, cuhk01, market1501 or folders."""
     if options.paper:
         options = _as_in_paper(dataset, options)
     method = _method(options)

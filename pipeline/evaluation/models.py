@@ -76,7 +76,7 @@ def load_parts(
 
 
 def handcrafted_part(name: str, mean_weight: float, use_retinex: bool) -> Part:
-    """`name` is lomo, wlomo or gog."""
+    """Gives one hand-crafted descriptor. `name` is lomo, wlomo or gog."""
     if name == "gog":
         return Part(name, _DESCRIPTORS[name], "no weights")
     a = mean_weight if name == "wlomo" else 0

@@ -18,7 +18,10 @@ Random = np.random.Generator
 
 @dataclass(frozen=True)
 class Trial:
-    """With `by_person`, people are ranked instead of samples, by their samples' mean distance."""
+    """One split of an image data set.
+
+    With `by_person`, people are ranked instead of samples, by their samples' mean distance.
+    """
 
     train: Samples
     queries: Samples
@@ -80,7 +83,7 @@ def prid450s(root: Path) -> Protocol:
 
 
 def cuhk01(root: Path, shots: str = "single-shot") -> Protocol:
-    """`shots` is single-shot, multi-shot or paper."""
+    """Gives CUHK01's trials. `shots` is single-shot, multi-shot or paper."""
     samples = layouts.cuhk01(root)
     if shots == "multi-shot":
         description = "random splits, multi-shot"

@@ -31,7 +31,7 @@ class Row:
     details: Mapping[str, Any] = field(default_factory=dict)
 
     def rank(self, k: int) -> float:
-        """In percent, as are all scores here."""
+        """The share of queries with a right answer by this rank. It is in percent, as are all scores here."""
         return 100 * float(np.mean([trial.rank(k) for trial in self.trials]))
 
     @property

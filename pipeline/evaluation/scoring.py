@@ -20,7 +20,7 @@ _NETWORK_LENGTH = 1.5
 
 @dataclass(frozen=True)
 class Method:
-    """`metric` is cosine, or a kind that `fit_metric` takes."""
+    """A way to describe and compare samples. `metric` is cosine, or a kind that `fit_metric` takes."""
 
     parts: Sequence[Part]
     metric: str

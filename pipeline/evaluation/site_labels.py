@@ -40,7 +40,7 @@ class Labels:
 
 
 def labels_from_rows(rows: np.ndarray, view: Sequence[float] | None = None) -> Labels:
-    """From MOTChallenge rows. Boxes are clipped to the `view`, and ignored if too little is inside."""
+    """Makes labels of MOTChallenge rows, clipped to the `view`. A box with too little inside is ignored."""
     rows = rows[np.argsort(rows[:, 0], kind="stable")]
     whole = np.column_stack([rows[:, 2:4], rows[:, 2:4] + rows[:, 4:6]])
     boxes = whole if view is None else np.clip(whole, np.tile(view[:2], 2), np.tile(view[2:], 2))
@@ -56,7 +56,7 @@ def read_mot(path: Path) -> np.ndarray:
 
 
 def read_labels(path: Path, views: Mapping[str, Sequence[float]]) -> dict[str, Labels]:
-    """From a folder of MOTChallenge files named after the cameras, or from one CSV file with a header.
+    """Reads a folder of MOTChallenge files named after the cameras, or one CSV file with a header.
 
     A CSV file without a `camera` column labels footage that all the cameras are crops of.
     """

@@ -15,7 +15,7 @@ _QUIET = {"THRESHOLD": _IOU, "PRINT_CONFIG": False}
 
 
 def tracking_scores(cameras: Iterable[tuple[Labels, Labels]]) -> dict[str, float]:
-    """From each camera's truth and results. In percent, except for the count of identity switches."""
+    """Scores each camera's results against its truth, in percent but for the count of identity switches."""
     metrics, data = _metrics(), _sequence(cameras)
     clear = metrics.CLEAR(_QUIET).eval_sequence(data)
     return {

@@ -30,7 +30,10 @@ _STORAGE_FACTS = [each.name for each in fields(StorageFacts)]
 
 
 class StoredArchive(Archive):
-    """`storage` has the facts of each tracklet that has been loaded, by serial number."""
+    """The matcher's view of a stored gallery.
+
+    `storage` has the facts of each tracklet that has been loaded, by serial number.
+    """
 
     def __init__(
         self, snapshot: Snapshot, head: Head, codes: Mapping[str, Codes | None] | None = None

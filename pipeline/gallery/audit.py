@@ -22,6 +22,6 @@ def audit_row(who: str, action: str, **facts: Any) -> Changes:
 
 
 def read_audit(snapshot: Snapshot, before: str, limit: int) -> list[dict[str, Any]]:
-    """The newest first."""
+    """Reads a page of the audit log, the newest first."""
     found = islice(rows(snapshot, Span(tables.AUDIT, high=before or END, backwards=True)), limit)
     return [json.loads(value) | {"key": key} for key, value in found]

@@ -24,7 +24,10 @@ _TABLES = {table.name: table for table in (*format_1.TABLES, *tables.LASTING)}
 
 
 def copy_gallery(source: Store, target: Store) -> None:
-    """The target becomes a gallery only with the last write, so an interrupted copy can be run again."""
+    """Copies every lasting row.
+
+    The target becomes a gallery only with the last write, so an interrupted copy can be run again.
+    """
     version, changed = existing_head(source).version, {tables.HEAD}
     take_lease(target)
     if read_head(target):

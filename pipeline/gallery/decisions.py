@@ -184,9 +184,8 @@ def _restore_names(transaction: Transaction, decision: Decision) -> None:
         else:
             identities = sorted({number for each in present for number in each.identities})
             transaction.put_name(identity, name and replace(name, identities=identities))
-    for undone in (
-        each for each in present if each.name not in {name.name for name in before.values() if name}
-    ):
+    restored = {name.name for name in before.values() if name}
+    for undone in (each for each in present if each.name not in restored):
         named = named_events(transaction, undone)
         transaction.unname_events(each for each in named if each.event.get("name") == undone.name)
     decision.names = {}

@@ -40,7 +40,10 @@ def enrol(
 def set_name(
     transaction: Transaction, who: str, identity: int, name: str, reason: str, seconds: float | None
 ) -> Answer:
-    """Without `seconds` a name keeps its expiry. An empty name removes it for good, with any photos."""
+    """Names or renames a person.
+
+    Without `seconds` a name keeps its expiry. An empty name removes it for good, with any photos.
+    """
     _members(transaction, identity)
     if not name:
         removal.end_name(transaction, identity)
@@ -103,7 +106,7 @@ def _split(
 
 
 def judge(transaction: Transaction, who: str, event: str, same: bool, overrule: bool = False) -> Answer:
-    """Confirming joins the two people if they are apart, and rejecting parts them."""
+    """Answers an alert. Confirming joins its two people if they are apart, and rejecting parts them."""
     logged, pool = find_event(transaction.store, event), transaction.pool
     if logged is None or "from" not in logged.event:
         raise NotFound(f"There is no alert '{event}'. It may have expired or been erased.")
@@ -157,7 +160,7 @@ def erase(transaction: Transaction, who: str, identity: int | None, sightings: S
 
 
 def calibrate(transaction: Transaction, who: str, content: bytes = b"") -> Answer:
-    """Without content it removes the calibration."""
+    """Stores a calibration or, without content, removes it."""
     from stages.matching.calibration import Calibration
 
     if content and Calibration.from_bytes(content).model != transaction.head.model:

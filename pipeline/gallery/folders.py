@@ -9,7 +9,7 @@ from pipeline.gallery import tables
 from pipeline.gallery.reading import Logged, json_rows
 from pipeline.gallery.store import Snapshot
 
-# In each folder: the ids of the gallery and the record that answer for it.
+# In each folder: the key of its record, which tells it from another folder at the same path.
 MARKER = ".gallery"
 
 
@@ -35,7 +35,10 @@ class Folder:
     batches: dict[str, list[str]] = field(default_factory=dict)
 
     def locate(self, gallery_file: Path | None) -> Path | None:
-        """None if it is gone, on another machine, or the folder of the gallery that this one is a copy of."""
+        """Finds the folder now.
+
+        None if it is gone, on another machine, or the folder of the gallery that this one is a copy of.
+        """
         path, places = Path(self.path), []
         if gallery_file and self.relative is not None:
             places.append((gallery_file.parent / self.relative).resolve())
@@ -85,9 +88,17 @@ def read_folders(snapshot: Snapshot) -> dict[str, Folder]:
 
 
 def folder_at(snapshot: Snapshot, gallery_file: Path | None, path: Path) -> tuple[str, Folder] | None:
-    """The key and record of the folder that lies there."""
-    found = read_folders(snapshot).items()
-    return next(((key, each) for key, each in found if each.locate(gallery_file) == path.resolve()), None)
+    """Finds the key and record of the folder that lies there.
+
+    A run that is pointed at a folder also finds one that was out of reach, as after a restore.
+    """
+    marker = marker_in(path)
+    for key, folder in read_folders(snapshot).items():
+        if folder.marker == marker:
+            place = folder.locate(gallery_file)
+            if place == path.resolve() or (marker and place is None):
+                return key, folder
+    return None
 
 
 def whereabouts(path: Path, gallery_file: Path | None) -> tuple[str, str | None, str | None]:

@@ -9,10 +9,12 @@ from pipeline.gallery.store import Snapshot, numbered
 
 @dataclass(frozen=True)
 class Name:
-    """Attributes:
-    kept: serial numbers. While they are this person's, these sightings outlast the gallery's retention.
-    identities: every number that has had this name, by which the events that hold it are found.
-    decisions: those that have changed it, whose records hold its earlier forms.
+    """A person's name, and what goes with it.
+
+    Attributes:
+        kept: serial numbers. While they are this person's, these sightings outlast the gallery's retention.
+        identities: every number that has had this name, by which the events that hold it are found.
+        decisions: those that have changed it, whose records hold its earlier forms.
     """
 
     name: str

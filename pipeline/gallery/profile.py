@@ -10,7 +10,7 @@ from pipeline.gallery.store import Snapshot, StoreError
 
 @dataclass(frozen=True)
 class Profile:
-    """It holds no camera's address or password.
+    """A site's models, links and views. It holds no camera's address or password.
 
     Attributes:
         detector, appearance: the models' names.

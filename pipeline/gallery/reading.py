@@ -39,7 +39,6 @@ class Head:
     """A gallery's format, model, retention and counters.
 
     Attributes:
-        id: tells it from other galleries. Its copies have the same.
         version: counts its writes.
         events, decisions: the numbers of the latest.
         longest: the most seconds that a sighting has lasted.
@@ -50,7 +49,6 @@ class Head:
 
     format: int
     model: str
-    id: str = ""
     version: int = 0
     retention: float | None = None
     next_identity: int = 1
@@ -93,13 +91,13 @@ def json_rows(snapshot: Snapshot, span: Span | Table) -> dict[str, Any]:
 
 
 def numbered_rows(snapshot: Snapshot, table: Table, numbers: Iterable[int | str]) -> list[Any]:
-    """Those of them that exist."""
+    """Reads the JSON rows with these numbers, where they exist."""
     found = snapshot.get(table, [numbered(int(number)) for number in numbers])
     return [json.loads(value) for value in found if value]
 
 
 def read_head(snapshot: Snapshot) -> Head | None:
-    """None for an empty store."""
+    """Reads the head, or gives None for an empty store."""
     facts = json_row(snapshot, *tables.HEAD)
     if facts and facts["format"] > tables.FORMAT_VERSION:
         raise StoreError(f"This gallery has format {facts['format']}. Upgrade reid-pipeline to open it.")
@@ -138,7 +136,7 @@ def identity_of(snapshot: Snapshot, sighting_id: str) -> int | None:
 
 
 def with_arrays(snapshot: Snapshot, facts: list[dict[str, Any]]) -> list[Tracklet]:
-    """The tracklets of these rows."""
+    """Reads the arrays that make tracklets of these rows."""
     arrays = (
         snapshot.get(table, [numbered(each["serial"]) for each in facts]) for table in codec.ARRAY_TABLES
     )
@@ -192,7 +190,7 @@ def find_event(snapshot: Snapshot, event_id: str) -> Logged | None:
 
 
 def read_batches(snapshot: Snapshot, camera: str | None = None) -> list[Batch]:
-    """In the order of their frames' numbers."""
+    """Reads the batches of one camera or all, in the order of their frames' numbers."""
     found = json_rows(snapshot, tables.BATCHES if camera is None else under(tables.BATCHES, "camera", camera))
     return sorted(map(Batch.from_facts, found.values()), key=lambda batch: (batch.frames_before, batch.start))
 

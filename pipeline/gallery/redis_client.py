@@ -18,7 +18,7 @@ _FAILING_OVER = "read only replica", "MASTERDOWN", "NOREPLICAS", "UNBLOCKED", "L
 
 
 class RedisClient:
-    """`with client() as redis` gives redis-py's own interface."""
+    """Turns Redis's errors into the store's. `with client() as redis` gives redis-py's own interface."""
 
     def __init__(self, url: str) -> None:
         self.name = public_url(url)

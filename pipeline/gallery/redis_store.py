@@ -81,7 +81,7 @@ class RedisStore(RedisReads):
             )
 
     def post(self, changes: Changes, commands: Sequence[Sequence[str]] = (), growing: bool = False) -> None:
-        """`commands` are run in the same step."""
+        """Writes without the lease, and runs any `commands` in the same step."""
         self._send("", changes, commands, growing)
 
     def _send(self, token: str, changes: Changes, commands: Sequence[Sequence[str]], growing: bool) -> Any:

@@ -64,7 +64,7 @@ def waiting_requests(store: Store) -> Iterator[Request]:
 
 
 def carry_out(writer: Writer, request: Request) -> None:
-    """The edit, its line in the audit log and its answer are one transaction."""
+    """Makes an edit, in one transaction with its line in the audit log and its answer."""
     try:
         with writer.transaction() as transaction:
             answer = EDITS[request.action](transaction, request.who, **request.arguments)

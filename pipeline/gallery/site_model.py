@@ -16,7 +16,7 @@ from stages.matching.pool import TrackletPool
 
 
 def site_model(snapshot: Snapshot, fingerprint: str) -> SiteModel:
-    """With the gallery's settings and calibration, and nothing learned yet."""
+    """Makes a model with the gallery's settings and calibration, and nothing learned yet."""
     profile = read_profile(snapshot)
     content = row(snapshot, *tables.SETTINGS_CALIBRATION) or row(snapshot, *tables.CALIBRATION)
     calibration = Calibration.from_bytes(content) if content else None
@@ -26,7 +26,7 @@ def site_model(snapshot: Snapshot, fingerprint: str) -> SiteModel:
 
 
 def pack_sample(sample: SiteSample) -> bytes:
-    """Finished tracklets never change, so only the others are stored whole."""
+    """Packs a sample. Finished tracklets never change, so only the others are stored whole."""
     facts = {
         "tracklets": [each.serial if each.final else codec.tracklet_facts(each) for each in sample.tracklets],
         "identities": sample.identities,

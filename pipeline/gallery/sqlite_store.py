@@ -45,7 +45,10 @@ _REWRITE = f"PRAGMA journal_mode = DELETE; PRAGMA page_size = {PAGE_BYTES}; VACU
 
 
 class SqliteStore:
-    """Without a file it is in memory. Only a write changes the file, and makes the tables that it needs."""
+    """A store in an SQLite file.
+
+    Without a file it is in memory. Only a write changes the file, and makes the tables that it needs.
+    """
 
     def __init__(self, file: Path | None) -> None:
         self.file, self._lock = file and file.resolve(), threading.RLock()

@@ -94,7 +94,9 @@ class Snapshot(Protocol):
 
 
 class Store(Snapshot, Protocol):
-    """Its own reads see the latest state, which stands still only for the holder of the lease.
+    """Keeps a gallery's rows.
+
+    Its own reads see the latest state, which stands still only for the holder of the lease.
 
     Attributes:
         file: an embedded gallery's.
@@ -114,7 +116,7 @@ class Store(Snapshot, Protocol):
         ...
 
     def post(self, changes: Changes) -> None:
-        """As `write` but without the lease, for rows that are no part of who is who."""
+        """Writes without the lease, for rows that are no part of who is who."""
         ...
 
     def try_lease(self) -> bool:

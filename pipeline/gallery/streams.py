@@ -61,7 +61,7 @@ class PackedMessage:
 
 
 def publish(store: RedisStore, messages: list[PackedMessage]) -> bool:
-    """False, with nothing sent, while the matcher is too far behind."""
+    """Sends messages in one step. False, with nothing sent, while the matcher is too far behind."""
     with store.client() as redis:
         if any(
             redis.xlen(stream_of(camera)) >= MOST_IN_STREAM for camera in {each.camera for each in messages}
@@ -102,7 +102,7 @@ class Inbox:
         ]
 
     def message(self, entry: StreamEntry) -> Message:
-        """Without whatever has been taken from the queue already."""
+        """Reads an entry's message, without whatever has been taken from the queue already."""
         facts = entry.facts
         found = self._store.get(tables.QUEUE, facts["sightings"])
         sightings = [codec.unpack_sighting(each) for each in found if each]

@@ -5,7 +5,6 @@ Each transaction deletes the old rows that it has converted, so an interrupted u
 
 import json
 import logging
-import secrets
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
@@ -31,7 +30,7 @@ _BEFORE_THE_LOG = 0
 
 
 def upgrade_if_old(store: Store) -> None:
-    """Call it before the lease is taken."""
+    """Upgrades the store's gallery if it needs it. Call it before the lease is taken."""
     if _is_old(store):
         take_lease(store)
         try:
@@ -51,7 +50,7 @@ def _upgrade(writer: Writer) -> None:
     store, profile = writer.store, json_row(writer.store, *tables.PROFILE)
     with writer.transaction() as transaction:
         head = transaction.head
-        head.format, head.upgrading, head.id = tables.FORMAT_VERSION, True, head.id or secrets.token_hex(8)
+        head.format, head.upgrading = tables.FORMAT_VERSION, True
         transaction.relearn()
     in_order = sorted((json.loads(facts)["serial"], key) for key, facts in rows(store, format_1.SIGHTINGS))
     for chunk in chunks(iter(in_order), 200):
@@ -138,8 +137,11 @@ def _convert_verdict(transaction: Transaction, key: str, verdict: dict[str, Any]
     pool, same = transaction.pool, verdict["same"]
     decision = decisions.begin(transaction, _WHO, "confirm" if same else "reject", event=key)
     decision.alert, source, arrival = logged.number, pool.get(verdict["from"]), pool.get(verdict["to"])
-    # Format 1 let a later edit contradict a verdict. Such a one is still shown, but binds nothing.
-    if source and arrival and (source.person == arrival.person) == same:
+    # Format 1 let a later edit contradict a verdict without a word.
+    if source and arrival and (source.person == arrival.person) != same:
+        decision.state = "overruled"
+        return decisions.save(transaction, decision)
+    if source and arrival:
         (constraints.confirm if same else constraints.reject)(pool, decision.ruling, source, arrival)
     decisions.record(transaction, decision)
 

@@ -36,7 +36,10 @@ def convert_recording(transaction: Transaction, key: str, facts: dict[str, Any])
 
 
 def recover_folders(transaction: Transaction, outputs: list[str]) -> None:
-    """A replay's own gallery answers for the folder that it lies in, wherever that has been taken."""
+    """Makes records of the folders that format 1 knew by their paths.
+
+    A replay's own gallery answers for the folder that it lies in, wherever that has been taken.
+    """
     file = transaction.store.file
     own = file.parent if file and file.name == REPLAY_GALLERY and (file.parent / ".run").is_file() else None
     # The first of an own gallery's outputs is where it was made.

@@ -33,7 +33,7 @@ def load_codes(snapshot: Snapshot, name: IndexName) -> Codes | None:
 
 
 def load_index(snapshot: Snapshot, name: IndexName, codes: Codes | None = None) -> VectorIndex:
-    """`codes` may have been loaded beforehand."""
+    """Loads one of the matcher's indexes. `codes` may have been loaded beforehand."""
     vectors = tables.VECTORS[name][0]
     if codes := codes or load_codes(snapshot, name):
         return VectorIndex(CodedVectors(*codes, partial(_fetch, snapshot, vectors)))

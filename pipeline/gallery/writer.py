@@ -2,7 +2,6 @@
 
 import math
 import os
-import secrets
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -28,7 +27,7 @@ MOST_IN_MEMORY = 20_000
 
 
 class Writer:
-    """For the holder of the store's lease.
+    """Matches and stores cameras' messages, for the holder of the store's lease.
 
     Args:
         send: whether its events are for the receivers of alerts.
@@ -47,7 +46,10 @@ class Writer:
 
     @contextmanager
     def transaction(self, growing: bool = False) -> Iterator[Transaction]:
-        """The working set is the transaction's until the commit. If anything fails, it is dropped."""
+        """Commits what is done inside it.
+
+        The working set is the transaction's until the commit. If anything fails, it is dropped.
+        """
         working, self._working, head = self._working, None, read_head(self.store)
         if head is None:
             raise NotLeader("The store has lost the gallery.")
@@ -78,8 +80,7 @@ class Writer:
         check_model(head, model)
         settings = {tables.PROFILE: codec.as_json(asdict(profile)), tables.SETTINGS_CALIBRATION: calibration}
         if head is None:
-            head = Head(tables.FORMAT_VERSION, model, self.head.id or secrets.token_hex(8))
-            head.retention = _finite(usual_retention)
+            head = Head(tables.FORMAT_VERSION, model, retention=_finite(usual_retention))
             self.store.write(settings | {tables.HEAD: codec.as_json(vars(head))})
         with self.transaction() as transaction:
             if retention:
@@ -126,27 +127,31 @@ class Writer:
 
     def review(self, first_serial: int | None = None) -> list[Event]:
         """Decides again on the sightings of the batches that have been played, or on those from a number."""
-        raised, played = [], [batch for batch in read_batches(self.store) if batch.state == "played"]
+        played = [batch for batch in read_batches(self.store) if batch.state == "played"]
         first = min((batch.first_serial for batch in played), default=first_serial)
-        if first is not None:
-            self.settle()
-        while first is not None:
-            with self.transaction() as transaction:
-                step = transaction.head.review_step
-                if outcome := next(transaction.matcher.review(first, step), None):
-                    _raise_events(
-                        transaction, outcome, Cause(outcome.cause.end, (outcome.cause.id, "review", step))
-                    )
-                else:
-                    transaction.relearn()
-                    for batch in played:
-                        transaction.put_json(
-                            tables.BATCHES, batch.key, vars(replace(batch, state="reviewed"))
-                        )
-                    first = None
-                transaction.head.review_step = step + 1 if outcome else 0
-            raised += transaction.raised
+        if first is None:
+            return []
+        self.settle()
+        raised: list[Event] = []
+        while (step_events := self._review_step(first)) is not None:
+            raised += step_events
+        with self.transaction() as transaction:
+            transaction.relearn()
+            transaction.head.review_step = 0
+            for batch in played:
+                transaction.put_json(tables.BATCHES, batch.key, vars(replace(batch, state="reviewed")))
         return raised
+
+    def _review_step(self, first_serial: int) -> list[Event] | None:
+        """None if no step is left."""
+        with self.transaction() as transaction:
+            step = transaction.head.review_step
+            if outcome := next(transaction.matcher.review(first_serial, step), None):
+                _raise_events(
+                    transaction, outcome, Cause(outcome.cause.end, (outcome.cause.id, "review", step))
+                )
+                transaction.head.review_step += 1
+        return transaction.raised if outcome else None
 
 
 def _note_progress(transaction: Transaction, batch: Batch) -> None:

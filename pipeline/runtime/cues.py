@@ -39,7 +39,10 @@ class Cue:
 
 
 def cue_camera(camera: str, footage: Footage, known: Sequence[Batch], in_folder: Collection[str]) -> Cue:
-    """`known` are the gallery's batches of this camera, and `in_folder` the keys of the output folder's."""
+    """Compares a camera's files with those that have been played.
+
+    `known` are the gallery's batches of this camera, and `in_folder` the keys of the output folder's.
+    """
     try:
         whole = footage.open()
     except SourceError as error:
@@ -50,36 +53,37 @@ def cue_camera(camera: str, footage: Footage, known: Sequence[Batch], in_folder:
     earlier = [each for each in alike if present[each.key] or each.key in in_folder]
     taken = {file for files in present.values() for file in files}
     new = [segment for segment in whole.segments if segment.path not in taken]
-    cue = Cue(
-        camera,
-        [each for each in earlier if each.state != "playing"],
-        origin=whole.start_origin if whole.start is not None else None,
-        problems=whole.problems,
-        objection=_objection(
-            [each for each in known if each.key in in_folder], present, footage, marks, taken
-        ),
-    )
+    objection = _objection([each for each in known if each.key in in_folder], present, footage, marks, taken)
+    origin = whole.start_origin if whole.start is not None else None
+    played = [each for each in earlier if each.state != "playing"]
+    cue = Cue(camera, played, origin=origin, problems=whole.problems, objection=objection)
+
     if batch := next((each for each in earlier if each.state == "playing"), None):
-        files = present[batch.key]
+        files, more = present[batch.key], bool(new)
         if len(files) < max(1, len(batch.files)):
-            return replace(
-                cue, problems=[f"some files of the unfinished run are no longer in {footage.source}"]
-            )
-        frames = sum(each.frames for each in whole.segments if each.path in taken) - sum(
-            each.frames for each in cue.earlier
-        )
-        return replace(cue, batch=batch, files=files, frames=frames - batch.frames, more=bool(new))
-    if not new:
+            return replace(cue, problems=[f"files of the unfinished run have left {footage.source}"])
+    elif new:
+        files, more = [each.path for each in new], False
+        batch = _new_batch(camera, settings, whole, new[0], [marks[file] for file in files], played)
+    else:
         return cue
-    files, start = [each.path for each in new], _start(whole, new[0], cue.earlier)
-    own = [marks[file] for file in files]
-    frames_before = max(
-        (b.frames_before + shift + b.frames for b, shift in laid_end_to_end(cue.earlier)), default=0
+    frames = {segment.path: segment.frames for segment in whole.segments}
+    left = sum(frames.get(file, 0) for file in files) - batch.frames
+    return replace(cue, batch=batch, files=files, frames=max(0, left), more=more)
+
+
+def _new_batch(
+    camera: str, settings: dict, whole: Recording, first: Segment, files: list[FileMark], earlier: list[Batch]
+) -> Batch:
+    """Without its key."""
+    ends = (batch.frames_before + shift + batch.frames for batch, shift in laid_end_to_end(earlier))
+    return Batch(
+        *("", camera, settings, files, content_key(files)),
+        start=_start(whole, first, earlier),
+        timed=whole.start is not None or any(each.timed for each in earlier),
+        stamp=first.start if whole.stamped else None,
+        frames_before=max(ends, default=0),
     )
-    timed = whole.start is not None or any(each.timed for each in cue.earlier)
-    stamp = new[0].start if whole.stamped else None
-    batch = Batch("", camera, settings, own, content_key(own), start, timed, stamp, frames_before)
-    return replace(cue, batch=batch, files=files, frames=sum(each.frames for each in new))
 
 
 def _start(whole: Recording, first: Segment, earlier: Sequence[Batch]) -> float:
@@ -109,11 +113,9 @@ def _objection(
     # Earlier exports may have been cleared away, but not if that leaves nothing to go by.
     lost = [each for each in in_folder if not present[each.key]]
     moved = len(lost) == len(in_folder) and all(each.footage["source"] != footage.source for each in lost)
-    return (
-        "its earlier footage is not there"
-        if lost and (moved or not all(each.files for each in lost))
-        else None
-    )
+    if lost and (moved or not all(each.files for each in lost)):
+        return "its earlier footage is not there"
+    return None
 
 
 def finished_cues(cues: Sequence[Cue], site: SiteModels) -> list[Cue]:

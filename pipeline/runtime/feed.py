@@ -28,7 +28,9 @@ _RETRY_SECONDS, _TRIM_SECONDS = 5, 60
 
 
 class Feed:
-    """It reads what was stored, so after a kill the file catches up, with nothing lost or doubled.
+    """Writes events to the output folder.
+
+    It reads what was stored, so after a kill the file catches up, with nothing lost or doubled.
 
     With `only_new`, a folder that starts afresh gets no earlier events that other runs have left unwritten.
 
@@ -54,7 +56,7 @@ class Feed:
         return bool(self._cursor < self._writer.head.events)
 
     def register(self) -> None:
-        """After a lost lease. It passes over what another matcher has published meanwhile."""
+        """Takes up the folder again after a lost lease, past what another matcher has published meanwhile."""
         self._cursor = max(self._cursor, json_row(self._store, *_CURSOR) or 0)
         register_folder(self._writer, self._file.folder, self._cursor + 1, self._live, afresh=False)
 

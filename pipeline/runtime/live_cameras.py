@@ -5,7 +5,7 @@ import queue
 import secrets
 import threading
 import time
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
@@ -110,7 +110,10 @@ class RunningCamera:
 
 
 class LiveCameras:
-    """`running` is replaced whole at each change, so other threads may read it."""
+    """Starts and stops a run's cameras, and gathers their messages.
+
+    `running` is replaced whole at each change, so other threads may read it.
+    """
 
     def __init__(self, site: SiteModels) -> None:
         self._site, self._messages = site, _Messages(_WAITING_MESSAGES)
@@ -141,11 +144,13 @@ class LiveCameras:
 
     def last_messages(self) -> Iterator[Message]:
         """Stops the cameras, which ends their open tracks."""
-        self.close()
+        for camera in self.running.values():
+            camera.stop.set()
         everyone = *self.running.values(), *self._ending
         while any(camera.thread.is_alive() for camera in everyone) or not self._messages.empty():
             yield from self.waiting(0.05)
 
     def close(self) -> None:
-        for camera in self.running.values():
-            camera.stop.set()
+        """Waits for the cameras' threads, since a process that ends during an inference is aborted."""
+        with suppress(Exception):
+            deque(self.last_messages(), 0)

@@ -17,7 +17,7 @@ _TILE = 432, 768
 
 @contextmanager
 def live_video(folder: Path, cameras: LiveCameras, store: Store) -> Iterator[None]:
-    """It shows the cameras that the run began with."""
+    """Records a mosaic of the cameras that the run began with."""
     names, stop = list(cameras.running), threading.Event()
 
     def draw() -> None:

@@ -25,7 +25,7 @@ log = logging.getLogger(__name__)
 
 
 class MatcherSink:
-    """Whatever it opens, `stack` closes."""
+    """Takes messages into the gallery, and passes its events on. Whatever it opens, `stack` closes."""
 
     def __init__(
         self, site: SiteModels, plan: Plan, output: Output, monitor: Monitor, stack: ExitStack
@@ -98,7 +98,10 @@ class MatcherSink:
         self._feed.keep_to_size()
 
     def finish(self) -> tuple[dict[str, Any], bool]:
-        """Its part of the summary, and whether every event has reached where it should."""
+        """Ends the run.
+
+        Gives its part of the summary, and whether every event has reached where it should.
+        """
         self.ingest.as_leader(self._feed.catch_up)
         self.ingest.as_leader(self.ingest.finish)
         receivers, counts = self._outbox.flush(3 if self._live else 30), self._feed.counts

@@ -24,7 +24,7 @@ _BOOKMARK_SECONDS = 30.0
 
 
 def play(site: SiteModels, cue: Cue, halted: Callable[[], bool]) -> Iterator[Message]:
-    """The last message has an `ending`."""
+    """Gives the messages of a cue's batch. The last has an `ending`."""
     if (batch := cue.batch) is None:
         yield Message(cue.camera, -1e11, ending=_ending(cue, None, interrupted=False))
         return

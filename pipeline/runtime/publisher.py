@@ -27,7 +27,10 @@ _LAST_WAIT_SECONDS = 5
 
 
 class Publisher:
-    """Live, messages wait in a buffer whose oldest are dropped. A replay waits instead, and drops nothing."""
+    """Sends a worker's messages to Redis.
+
+    Live, messages wait in a buffer whose oldest are dropped. A replay waits instead, and drops nothing.
+    """
 
     def __init__(
         self, site: SiteModels, plan: Plan, output: Output, monitor: Monitor, stack: ExitStack

@@ -35,7 +35,7 @@ log = logging.getLogger(__name__)
 
 
 def run_replay(site: SiteModels, plan: Plan) -> bool:
-    """True if every recording was read to its end."""
+    """Plays what is new of a site's recordings. True if every one was read to its end."""
     limit_threads()
     cameras, (cues, objection) = site.cameras, _cues(site, plan)
     with ExitStack() as stack:

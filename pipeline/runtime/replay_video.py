@@ -26,7 +26,7 @@ def write_video(
     rows: Mapping[str, np.ndarray],
     stop: threading.Event,
 ) -> None:
-    """From each camera's batches, as far as their files are at hand, and its MOT rows."""
+    """Draws each camera's MOT rows over its batches, as far as their files are at hand."""
     clips, laid_out = (
         Clips(store),
         {name: chosen_batches(store, name, keys) for name, keys in batches.items()},

@@ -51,7 +51,7 @@ def camera_summary(counts: Counter[str], errors: list[str], **facts: Any) -> dic
 def recording_summary(
     batches: list[Batch], errors: list[str], notes: list[str], new_frames: int
 ) -> dict[str, Any]:
-    """Of all that a camera has been played in, by this run and by earlier ones."""
+    """Sums up all of a camera's batches, whether this run or an earlier one played them."""
     counts = sum((Counter(batch.counts) for batch in batches), Counter[str]())
     start, end = (
         min((each.start for each in batches), default=0),

@@ -36,7 +36,7 @@ def shares(frames: Mapping[str, int], processes: int | None) -> list[list[str]]:
 
 
 class SideProcess:
-    """It keeps nothing, and ends with this process however that ends."""
+    """A process that plays some cameras. It keeps nothing, and ends with this one however that ends."""
 
     def __init__(self, site: SiteModels, halt: threading.Event) -> None:
         """`site` has its cameras, and no models loaded yet."""
@@ -52,7 +52,10 @@ class SideProcess:
             end.close()
 
     def load_models(self) -> None:
-        """Call it once this process has them, so that nothing is downloaded or converted twice."""
+        """Has the process load its models.
+
+        Call it once this process has them, so that nothing is downloaded or converted twice.
+        """
 
         def pass_on_halt() -> None:
             self._halt.wait()

@@ -27,7 +27,7 @@ _WAIT_SECONDS = 0.2
 
 
 def in_footage_order(streams: Iterable[Stream]) -> Stream:
-    """Nothing goes on until every camera has a next message.
+    """Merges cameras' streams by time. Nothing goes on until every camera has a next message.
 
     Once one camera has been interrupted, the others' later sightings are held back too. A run that goes on
     then matches everything in the order of an unbroken one.
@@ -90,7 +90,7 @@ class ThreadStream:
 
 
 def redis_stream(inbox: "Inbox", camera: str, stop: threading.Event) -> Stream:
-    """A worker's. Its last message stays in Redis until `clear_streams`, since a standby needs it too."""
+    """Reads a worker's stream. Its last message stays until `clear_streams`, since a standby needs it too."""
     after = {camera: "0"}
     while True:
         entries = patiently(lambda: inbox.read(after, _WAIT_SECONDS), stop)

@@ -36,7 +36,7 @@ class Clips:
         )
 
     def frames(self, batch: Batch, since: float = -np.inf) -> Iterator[Frame]:
-        """From a little before that time. There are none if its files are gone or have changed."""
+        """Gives a batch's frames from just before a time, or none if its files are gone or changed."""
         if batch.key not in self._opened:
             self._opened[batch.key] = self._open(batch)
         if (recording := self._opened[batch.key]) is None:
@@ -45,7 +45,10 @@ class Clips:
         return batch_frames(batch, recording, batch.bookmarks[earlier - 1] if earlier else None)
 
     def write(self, sighting: Sighting, identity: int, path: Path) -> bool:
-        """False without the recording. The person is boxed in the frames that their pictures come from."""
+        """Writes a sighting's clip.
+
+        False without the recording. The person is boxed in the frames that their pictures come from.
+        """
         frames = self._around(sighting)
         if (first := next(frames, None)) is None:
             return False

@@ -109,7 +109,10 @@ class EventFilter:
 def events_page(
     snapshot: Snapshot, limit: int, before: int = 0, after: int | None = None, **filters: Any
 ) -> JsonObject:
-    """The newest first or, with `after`, the oldest. `next` goes in the same parameter for the next page."""
+    """Lists the events that pass an `EventFilter`.
+
+    The newest first or, with `after`, the oldest. `next` goes in the same parameter for the next page.
+    """
     head, site_walk, wanted = (
         existing_head(snapshot),
         cache(lambda: _usual_walk(snapshot)),

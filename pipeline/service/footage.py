@@ -48,7 +48,7 @@ def open_batch(batch: Batch, files: Sequence[Path]) -> Recording:
 
 
 def batch_frames(batch: Batch, recording: Recording, mark: Sequence[Any] | None = None) -> Iterator[Frame]:
-    """From one of its bookmarks, or else from its beginning."""
+    """Gives a batch's frames from one of its bookmarks, or else from its beginning."""
     return recording.frames(
         batch.start, Bookmark(*mark) if mark else Bookmark(batch.frames_before + 1, 0, 0, 0.0)
     )
@@ -71,7 +71,7 @@ def _opening(file: Path) -> str:
 
 
 def files_of(batch: Batch, marks: Mapping[Path, FileMark]) -> list[Path]:
-    """Those of a batch's files that are among these, in its order. A renamed one is found by its content."""
+    """Finds a batch's files among these, in its order. A renamed one is found by its content."""
     if not batch.files:
         return _files_with_digest(batch.content, marks)
     own, by_mark = set(batch.files), {mark: file for file, mark in marks.items()}

@@ -43,7 +43,7 @@ def open_gallery(address: Address, create: bool = True) -> Store:
 
 
 class GalleryService:
-    """Safe to call from many threads. Reading goes through `read`, and changes nothing.
+    """Reads and edits a gallery, from any number of threads. `read` gives a snapshot, and changes nothing.
 
     Without `models` it loads those that the gallery names, looking in `folder` first. `appearance` names
     the appearance model if it lies elsewhere on this machine.
@@ -111,12 +111,15 @@ class GalleryService:
     def name(
         self, who: str, identity: int, name: str, reason: str = "", expires: str | None = None
     ) -> Answer:
-        """Without `expires` a name keeps its expiry. Removing one also says what it could not reach."""
+        """Names a person or, with an empty name, removes theirs.
+
+        Without `expires` a name keeps its expiry. Removing one also says what it could not reach.
+        """
         naming = checked_naming(name, reason, expires)
         return (self.edit if naming["name"] else self._remove)(who, "name", identity=identity, **naming)
 
     def undo(self, who: str, decision: int) -> Answer:
-        """Undoing a naming or an enrolment removes personal data, so the store's files are cleaned too."""
+        """Undoes a decision. For a naming or an enrolment, the store's files are cleaned too."""
         facts = json_row(self.store, tables.DECISIONS, numbered(decision))
         return (self._remove if facts and facts["action"] in ("name", "enroll") else self.edit)(
             who, "undo", decision=decision

@@ -47,7 +47,7 @@ def patiently(
 
 
 class Ingest:
-    """Call `lead` and then `open` before anything else.
+    """Holds a gallery's lease and writes it. Call `lead` and then `open` before anything else.
 
     Args:
         live: the cameras are live, and not a replay's.
@@ -108,7 +108,7 @@ class Ingest:
             self.as_leader(lambda: self.writer.take(message))
 
     def chores(self) -> None:
-        """To be called when all that was waiting has been taken, so that an erasure covers it."""
+        """Does the upkeep. Call it when all that was waiting has been taken, so that an erasure covers it."""
         if self._schedule.is_due("chores", _CHORE_SECONDS):
             self.as_leader(self._upkeep.run_due)
             if self._live and self._schedule.is_due("settling", _ABANDONED_SECONDS):
@@ -122,7 +122,10 @@ class Ingest:
         self._upkeep.finish()
 
     def as_leader(self, work: Callable[[], Result]) -> Result:
-        """A writer that stalled may find that another has taken over. It then stands by."""
+        """Does some work under the lease.
+
+        If another writer has taken over, it stands by and then tries again.
+        """
         lost = False
         while True:
             try:

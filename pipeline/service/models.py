@@ -25,7 +25,10 @@ log = logging.getLogger(__name__)
 
 
 def limit_threads() -> None:
-    """For a run's own process. Cameras keep the cores busy, and BLAS's idle threads would spin on them."""
+    """Keeps OpenCV and BLAS to one thread.
+
+    For a run's own process. Cameras keep the cores busy, and BLAS's idle threads would spin on them.
+    """
     cv2.setNumThreads(1)
     threadpool_limits(1, "blas")
 
@@ -56,7 +59,7 @@ class Models:
 
 
 class SiteModels(Models):
-    """With the settings that they come from. `cameras` are those that this process reads: by default, all."""
+    """A site's settings with their models. `cameras` are those that this process reads: by default, all."""
 
     def __init__(
         self, settings: Settings, folder: Path | None = None, cameras: list[str] | None = None

@@ -38,7 +38,10 @@ def annotated(
 
 
 class Mosaic:
-    """`show` replaces a camera's tile, and `write` adds the mosaic as it stands to the video."""
+    """Writes a video with a tile for each camera.
+
+    `show` replaces a camera's tile, and `write` adds the mosaic as it stands to the video.
+    """
 
     def __init__(self, path: Path, cameras: Sequence[str], shape: tuple[int, int], fps: float) -> None:
         def fit(columns: int) -> float:

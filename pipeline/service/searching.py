@@ -52,7 +52,10 @@ def run_search(service: GalleryService, who: str, query: Query) -> JsonObject:
 def enrol(
     service: GalleryService, who: str, query: Query, name: str, reason: str, expires: str
 ) -> JsonObject:
-    """The answer's `resembles` is a known person whom the operator may want to merge with the new one."""
+    """Puts the person in the query's files on the watchlist.
+
+    The answer's `resembles` is a known person whom the operator may want to merge with the new one.
+    """
     checked_naming(name, reason, expires, required=True)
     probe = service.probe(query.files, query.picks)
     known = [each["identity"] for each in _search(service, probe, None, query.limit) if each["confident"]]

@@ -61,7 +61,7 @@ class Upkeep:
                 self._writer.take(message, growing=False)
 
     def run_due(self) -> None:
-        """Call it often."""
+        """Does the chores that are due. Call it often."""
         store = self._writer.store
         # This fails if another writer has taken over, or the gallery's file is gone.
         store.write({})

@@ -65,7 +65,7 @@ def _cameras(snapshot: Snapshot, identity: int) -> Iterator[str]:
 
 
 def people_page(snapshot: Snapshot, offset: int, limit: int, name: str | None = None) -> JsonObject:
-    """The last to be seen first. `name` keeps the named people whose names hold it."""
+    """Lists people, the last to be seen first. `name` keeps the named people whose names hold it."""
     total = existing_head(snapshot).people
     if name is None:
         identities = list(
@@ -80,7 +80,7 @@ def people_page(snapshot: Snapshot, offset: int, limit: int, name: str | None = 
 
 
 def person_page(snapshot: Snapshot, identity: int, offset: int, limit: int) -> JsonObject:
-    """With their sightings, the latest first."""
+    """Gives a person with their sightings, the latest first."""
     existing_head(snapshot)
     found = _rows(snapshot, of_person("person-time", identity, backwards=True), limit, offset)
     return person_view(snapshot, identity) | {
@@ -89,6 +89,6 @@ def person_page(snapshot: Snapshot, identity: int, offset: int, limit: int) -> J
 
 
 def decisions_page(snapshot: Snapshot, limit: int, before: int = 0) -> list[JsonObject]:
-    """The newest first."""
+    """Lists decisions, the newest first."""
     span = Span(tables.DECISIONS, high=numbered(before) if before else END, backwards=True)
     return [Decision.from_facts(each).view for each in _rows(snapshot, span, limit)]

@@ -43,7 +43,7 @@ class _KeyProblem(Exception):
 
 
 def load_settings(path: Path, sourceless: bool = False) -> schema.Settings:
-    """With `sourceless`, cameras need no source, nor to be listed."""
+    """Reads and checks a settings file. With `sourceless`, cameras need no source, nor to be listed."""
     try:
         with path.open("rb") as file:
             content = file.read(MAX_BYTES + 1)
@@ -61,7 +61,7 @@ def load_settings(path: Path, sourceless: bool = False) -> schema.Settings:
 
 
 def settings_for_frames(settings: Path | str | Mapping[str, Any] | None) -> schema.Settings:
-    """From a file or a dict, for a program that brings its own frames."""
+    """Reads settings from a file or a dict, for a program that brings its own frames."""
     if isinstance(settings, Path | str):
         return load_settings(Path(settings), sourceless=True)
     try:
@@ -78,7 +78,7 @@ def _plain(value: Any) -> Any:
 
 
 def gallery_at(text: str) -> Path | str:
-    """From a Redis URL, a path, or a live site's settings file."""
+    """Gives the address that a Redis URL, a path or a live site's settings file stands for."""
     try:
         address = schema.gallery_address(text, Path())
     except ValueError as error:

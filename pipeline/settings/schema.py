@@ -64,7 +64,7 @@ class Section(BaseModel):
 
 
 class CameraSettings(Section):
-    """`source` becomes a Path for a recording, a str for a URL, and an int for a local device."""
+    """One camera. `source` becomes a Path for a recording, a str for a URL, and an int for a local device."""
 
     source: Path | str | int = Field(repr=False)
     username: str | None = None
@@ -171,7 +171,10 @@ class InferenceSettings(Section):
 
 
 class GallerySettings(Section):
-    """`url` becomes a str for Redis and a Path for an embedded gallery."""
+    """Where sightings are kept, and for how long.
+
+    `url` becomes a str for Redis and a Path for an embedded gallery.
+    """
 
     url: Path | str | None = Field(default=None, repr=False)
     retention: Duration | None = None
@@ -246,7 +249,7 @@ class ReceiverSettings(Section):
 
 
 class ConsoleSettings(Section):
-    """Without a `port` it takes the usual one or, if that is in use, any."""
+    """Where the console listens. Without a `port` it takes the usual one or, if that is in use, any."""
 
     enabled: bool = True
     host: str = "127.0.0.1"

@@ -39,7 +39,7 @@ def _offset_seconds(text: Any) -> float:
 
 
 def time_zone(text: str | None) -> tzinfo | None:
-    """None stands for this machine's."""
+    """Looks up a time zone. None stands for this machine's."""
     try:
         if text and text[0] in "+-":
             return datetime.strptime(text, "%z").tzinfo

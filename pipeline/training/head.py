@@ -15,7 +15,10 @@ _SHRINKAGE = 1.0
 
 
 def fit_head(head: StripeHead, pooled: np.ndarray) -> None:
-    """`pooled` is groups × samples of one person × stripes × channels."""
+    """Sets the head's projection in closed form.
+
+    `pooled` is groups × samples of one person × stripes × channels.
+    """
     mean, deviation = pooled.mean((0, 1)), pooled.std((0, 1))
     deviation += 0.05 * deviation.mean()
     standard = (pooled - mean) / deviation

@@ -33,14 +33,20 @@ def hold_out(name: str, samples: Sequence[Sample]) -> tuple[list[Sample], list[S
 
 @dataclass(frozen=True)
 class HeldOutScores:
-    """`ranking` is of one camera's track against the others', or None if nobody was on two cameras."""
+    """How well a network does on held-out people.
+
+    `ranking` is of one camera's track against the others', or None if nobody was on two cameras.
+    """
 
     threshold: float
     ranking: Ranking | None
 
 
 def score_held_out(sources: Sequence[Sequence[Sample]], describe: Describe) -> HeldOutScores:
-    """A track is a few frames of one person on one camera, as the pipeline would pool them."""
+    """Scores a network on held-out people's tracks.
+
+    A track is a few frames of one person on one camera, as the pipeline would pool them.
+    """
     tracks: dict[tuple[int, str, str], list[Path]] = defaultdict(list)
     for source, samples in enumerate(sources):
         for sample in samples:

@@ -43,7 +43,7 @@ class Source:
 
 
 def read_source(text: str) -> Source:
-    """From LAYOUT=FOLDER, or a folder of a user's own people."""
+    """Reads the samples of LAYOUT=FOLDER, or of a folder of a user's own people."""
     layout, _, folder = text.partition("=")
     if Path(text).is_dir() or not folder:
         layout, folder = "folders", text

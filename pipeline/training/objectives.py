@@ -49,7 +49,9 @@ class Identification(nn.Module):
 
 
 class Imitation(nn.Module):
-    """The target is the teacher's vector along its main axes, which `examples` of clips determine.
+    """The objective of giving a teacher's vectors.
+
+    The target is the teacher's vector along its main axes, which `examples` of clips determine.
 
     The teacher sees each clip unspoilt, so the pupil also learns to look past a poor camera or box.
     """

@@ -18,7 +18,7 @@ _LAYER_DECAY = 0.88
 
 
 class Teacher(nn.Module):
-    """`backbone` is a DINOv2 model on the Hugging Face hub."""
+    """A vision transformer to distil from. `backbone` is a DINOv2 model on the Hugging Face hub."""
 
     def __init__(self, backbone: str, models: Path | None) -> None:
         super().__init__()

@@ -75,7 +75,9 @@ def load_embedder(
     precision: str = "auto",
     **sharing: Any,
 ) -> Embedder:
-    """`name` is resnet50tp, wlomo-gog, a checkpoint from `reid train`, or an ONNX file.
+    """Loads an appearance model.
+
+    `name` is resnet50tp, wlomo-gog, a checkpoint from `reid train`, or an ONNX file.
 
     A file is looked for in `models` too. The other arguments are those of `Compute`.
     """

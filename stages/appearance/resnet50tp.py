@@ -80,7 +80,7 @@ class ResNet50TP(nn.Module):
         self.trunk.load_state_dict({name: weights[name] for name in self.trunk.state_dict()})
 
     def fold_batch_norms(self) -> None:
-        """For inference: each convolution takes in the batch norm that follows it."""
+        """Folds each batch norm into the convolution before it, for inference."""
         for parent in list(self.trunk.eval().modules()):
             for (name, layer), (next_name, following) in pairwise(list(parent.named_children())):
                 if isinstance(layer, nn.Conv2d) and isinstance(following, nn.BatchNorm2d):

@@ -62,7 +62,7 @@ class Examples:
         return len(self.tracklets)
 
     def take(self, chosen: np.ndarray) -> "Examples":
-        """`chosen` is a mask."""
+        """Gives the examples that the mask `chosen` marks."""
         rows = np.flatnonzero(chosen)
         matrices = (each[np.ix_(rows, rows)] for each in (self.impostors, self.confirmed, self.matched))
         return Examples([self.tracklets[row] for row in rows], [self.shots[row] for row in rows], *matrices)

@@ -24,7 +24,10 @@ _PATIENCE_SECONDS = 4
 def load_detector(
     name: str | Path = "auto", models: Path | None = None, compute: Compute | None = None
 ) -> Detector:
-    """`name` is auto, an Ultralytics name, a path, or a Hugging Face id. `models` is searched first."""
+    """Loads a person detector.
+
+    `name` is auto, an Ultralytics name, a path, or a Hugging Face id. `models` is searched first.
+    """
     name = _automatic(models) if name == "auto" else str(name)
     path = _local(name, models)
     if path is None and re.fullmatch(r"yolo[\w.]+-seg(\.pt)?", name):

@@ -29,7 +29,7 @@ _SWEPT_BELOW, _SWEEP_SCALE = 0.3, 0.6
 
 @dataclass(frozen=True)
 class Look:
-    """`seen` marks the expected boxes that lay in what was looked at."""
+    """One run of the detector. `seen` marks the expected boxes that lay in what was looked at."""
 
     detections: Detections
     seen: np.ndarray

@@ -95,7 +95,7 @@ class PredictDetector:
 
 
 def load_yolo(path: Path, compute: Compute) -> Detector:
-    """From a .pt file or any export of one."""
+    """Loads a .pt file, or any export of one."""
     if path.suffix == ".pt":
         cuda = compute.uses_cuda()
         network = load_network(yolo_model(path, cuda), compute)

@@ -55,7 +55,10 @@ def find_rhythm(silhouettes: np.ndarray, times: np.ndarray) -> Rhythm:
 
 
 def leg_autocorrelation(silhouettes: np.ndarray, elapsed: np.ndarray) -> np.ndarray:
-    """Of the lower halves less their mean, at 25 lags a second. It is 1 at lag 0 unless they are still."""
+    """Correlates the silhouettes' lower halves, less their mean, with themselves at 25 lags a second.
+
+    It is 1 at lag 0 unless they are still.
+    """
     legs = silhouettes[:, HEIGHT // 2 :].reshape(len(silhouettes), -1)
     legs = legs - legs.mean(axis=0)
     frames = np.arange(len(elapsed))

@@ -36,7 +36,10 @@ class Heading:
 
 
 def estimate_heading(times: np.ndarray, boxes: np.ndarray) -> Heading:
-    """From N × 4 boxes (left, top, right, bottom). Median slopes ignore the odd broken box."""
+    """Estimates the direction of a walk from N × 4 boxes (left, top, right, bottom).
+
+    Median slopes ignore the odd broken box.
+    """
     left, top, right, bottom = boxes.T
     track = np.stack([(left + right) / 2, (top + bottom) / 2, bottom - top], axis=1)
     half = len(times) // 2

@@ -23,7 +23,7 @@ class Walk:
 
     @classmethod
     def from_frames(cls, frames: Iterable[np.ndarray], times: Iterable[float]) -> "Walk":
-        """From whole-frame masks of one person. Empty frames and specks away from the body are dropped."""
+        """Makes a walk of one person's whole-frame masks. Empty frames and stray specks are dropped."""
         masks, kept_times, boxes = [], [], []
         for frame, time in zip(frames, times, strict=True):
             mask, (left, top) = _cut((frame > 0).view(np.uint8))

@@ -18,7 +18,10 @@ class _Recording(NamedTuple):
 
 
 class Replayed:
-    """`forward` runs `module` on a batch. Results are valid until the next call."""
+    """A network that runs as recorded CUDA graphs.
+
+    `forward` runs `module` on a batch. Results are valid until the next call.
+    """
 
     def __init__(self, forward: Forward, module: torch.nn.Module) -> None:
         self._forward, self._module = forward, module

@@ -19,7 +19,7 @@ def usable_cores() -> int:
 
 
 class Network(Protocol):
-    """Safe to call from many threads at once."""
+    """Runs a batch of images through a model. It is safe to call from many threads at once."""
 
     precision: str
 

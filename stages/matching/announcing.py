@@ -31,12 +31,12 @@ class Announcer:
         self._site, self._pool = site, pool
 
     def compare(self, tracklet: Tracklet, others: Sequence[Tracklet]) -> list[Evidence]:
-        """With each of some sightings alone."""
+        """Weighs the evidence between a tracklet and each of some others alone."""
         pairs = Solution(self._site, self._pool, [tracklet, *others], {})
         return pairs.evidence([0], range(1, len(others) + 1))
 
     def handoff(self, solution: Solution, index: int) -> Handoff | None:
-        """For a free sighting that has been given its identity."""
+        """Gives the hand-off that is due, if any, for a free sighting that has been given its identity."""
         tracklet = solution.free[index]
         if tracklet.came_from or tracklet.still or not tracklet.identity or not is_ripe(tracklet):
             return None
@@ -73,7 +73,10 @@ class Announcer:
         return next(clear, max(convincing, key=support.__getitem__, default=None))
 
     def watched(self, solution: Solution, index: int, watched: Collection[int]) -> list[Handoff]:
-        """One for each visit. The probabilities of watched people who look alike add up."""
+        """Gives the watchlist alerts that are due, one for each visit.
+
+        Watched look-alikes' probabilities add up.
+        """
         tracklet, present = solution.free[index], [each for each in solution.rests if each in watched]
         if tracklet.still or not present or not is_ripe(tracklet):
             return []
@@ -106,5 +109,8 @@ class Announcer:
 
 
 def is_ripe(tracklet: Tracklet) -> bool:
-    """In its first moments a track shows one pose, in a box that has not been steadied."""
+    """Whether a track is old enough for an alert.
+
+    In its first moments a track shows one pose, in a box that has not been steadied.
+    """
     return tracklet.final or tracklet.end - tracklet.start >= _RIPE_SECONDS

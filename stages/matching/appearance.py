@@ -32,7 +32,9 @@ SAMPLE_SIZE = 300
 
 
 class AppearanceStatistics:
-    """Learned from `solid` sightings, whose cameras' numbers are `cameras`, out of `camera_count`.
+    """The site's whitening, and its cosines for one person and for impostors.
+
+    Learned from `solid` sightings, whose cameras' numbers are `cameras`, out of `camera_count`.
 
     Attributes:
         mean, spread: of the cosine between impostors. `mean` is taken out of all the other cosines here.

@@ -17,14 +17,17 @@ class Archive:
     cameras: Sequence[str] = ()
 
     def load(self, serials: Sequence[int]) -> list[Tracklet]:
-        """Those of them that it holds."""
+        """Reads those of these tracklets that it holds."""
         return []
 
     def serial_of(self, sighting_id: str) -> int | None:
         return None
 
     def serials_before(self, serial: int, count: int) -> list[int]:
-        """In rising order, as are the next two."""
+        """Gives the last serial numbers before this one.
+
+        Like the next two methods, it gives them in rising order.
+        """
         return []
 
     def open_serials(self) -> list[int]:

@@ -39,7 +39,7 @@ class Ruling:
 
 
 def enrol(pool: TrackletPool, ruling: Ruling, sighting: Sighting) -> Tracklet:
-    """Gives it a number of its own, since a guess would put a name on a stranger."""
+    """Adds an enrolled photo under a number of its own, since a guess would put a name on a stranger."""
     tracklet = pool.hold(sighting)
     pool.assign(tracklet, pool.new_identity())
     pin(pool, ruling, [tracklet])
@@ -70,7 +70,7 @@ def split(
 
 
 def confirm(pool: TrackletPool, ruling: Ruling, source: Tracklet, arrival: Tracklet) -> None:
-    """For two sightings that share an identity, or of which one has none yet."""
+    """Must-links two sightings that share an identity, or of which one has none yet."""
     identity = source.identity or arrival.identity or pool.new_identity()
     if undecided := [each for each in (source, arrival) if not each.identity]:
         _move(pool, ruling, undecided, identity)
@@ -79,7 +79,7 @@ def confirm(pool: TrackletPool, ruling: Ruling, source: Tracklet, arrival: Track
 
 
 def reject(pool: TrackletPool, ruling: Ruling, source: Tracklet, arrival: Tracklet) -> None:
-    """For two sightings that do not share an identity."""
+    """Cannot-links two sightings that do not share an identity."""
     pin(pool, ruling, [arrival] if arrival.identity else [])
     link(pool, ruling, "cannot_link", [(source, arrival)])
 

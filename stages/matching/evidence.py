@@ -50,7 +50,10 @@ class SiteSample:
 
 
 class SiteModel:
-    """`threshold` is the model's cosine for a 1% false-match rate, and `theta` the weight of gait."""
+    """All that is known or has been learned of a site.
+
+    `threshold` is the model's cosine for a 1% false-match rate, and `theta` the weight of gait.
+    """
 
     def __init__(
         self,
@@ -120,7 +123,10 @@ class SiteModel:
         return bool(linked) or (first, second) in self.floors or (second, first) in self.floors
 
     def facts(self, people: int, searching: bool) -> model.SiteFacts:
-        """Whoever is searched for is as likely in the gallery as not, and as likely any of its people."""
+        """Gives what the model needs of the site.
+
+        Whoever is searched for is as likely in the gallery as not, and as likely any of its people.
+        """
         transit, people = self._transit, max(1, people)
         return model.SiteFacts(
             self.appearance.spread,

@@ -76,7 +76,7 @@ class Floor:
 
 
 def learn_floor(pairs: Sequence[tuple[Tracklet, Tracklet]], known: Floor | None) -> Floor | None:
-    """From tracks of two cameras that look alike and were seen at once, the oldest first.
+    """Fits a floor to tracks of two cameras that look alike and were seen at once, the oldest first.
 
     Only looks may choose the pairs. If the floor chose them too, it would outlast a move of the camera.
     """

@@ -47,7 +47,7 @@ class Outcome:
 
 
 class Matcher:
-    """`until_learning` counts down to when the site is learned again."""
+    """Gives each sighting an identity. `until_learning` counts down to when the site is learned again."""
 
     def __init__(self, site: SiteModel, pool: TrackletPool | None = None) -> None:
         self.site, self.pool, self.until_learning = site, pool or TrackletPool(), -1
@@ -55,7 +55,10 @@ class Matcher:
         self.respect({}, (), ())
 
     def respect(self, names: Mapping[int, str], watched: Collection[int], kept: Iterable[int]) -> None:
-        """Named people keep their numbers, and the `kept` sightings that they had when they were named."""
+        """Takes note of names.
+
+        Named people keep their numbers, and the `kept` sightings that they had when they were named.
+        """
         self._names, self._watched, self._kept = names, watched, set(kept)
 
     def learn(self) -> None:
@@ -77,7 +80,7 @@ class Matcher:
         return tracklet
 
     def observe(self, sighting: Sighting) -> Outcome | None:
-        """None if this revision, or a later one, has been seen."""
+        """Decides on a revision. None if it, or a later one, has been seen."""
         before = self.pool.get(sighting.id)
         if before and (before.final or before.revision >= sighting.revision):
             return None

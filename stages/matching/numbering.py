@@ -22,7 +22,10 @@ class Numbers:
 def number(
     solution: Solution, named: Container[int], new_identity: Callable[[], int], guess: bool
 ) -> Numbers:
-    """A sighting that may be either of two people stays unknown, unless `guess` asks for the likelier."""
+    """Gives each cluster an identity.
+
+    A sighting that may be either of two people stays unknown, unless `guess` asks for the likelier.
+    """
     numbers, free, clusters = Numbers(), solution.free, solution.clusters()
     kept: dict[int, int] = {}
     claims: Counter[tuple[int, int]] = Counter()

@@ -64,7 +64,7 @@ class TrackletPool:
         return {each.id: each for each in self.load(self._archive.open_serials()) if each.open}
 
     def load(self, serials: Collection[int]) -> list[Tracklet]:
-        """Those of them that exist, in the same order."""
+        """Gives those of these tracklets that exist, in the same order."""
         held = self._tracklets
         if missing := [serial for serial in serials if serial not in held]:
             found = self._archive.load(missing)
@@ -211,7 +211,10 @@ class TrackletPool:
         return tracklet
 
     def take_changes(self) -> PoolChanges:
-        """All since the last call. The archive must have them before the pool is used again."""
+        """Hands over all changes since the last call.
+
+        The archive must have them before the pool is used again.
+        """
         self._average_people()
         changes, self._changes = self._changes, PoolChanges()
         return changes
@@ -270,7 +273,7 @@ def _discard(serials: list[int], serial: int) -> None:
 
 
 def nearest_of(tracklets: list[Tracklet], vector: np.ndarray, count: int) -> list[Tracklet]:
-    """By exact search, the most alike first."""
+    """Finds the most alike of these tracklets by exact search, the nearest first."""
     if len(tracklets) < 2:
         return tracklets[:count]
     cosines = np.array([other.appearance for other in tracklets]) @ vector

@@ -25,7 +25,10 @@ class Found:
 
 
 def search(matcher: Matcher, probe: Tracklet, among: Collection[int] | None = None) -> list[Found]:
-    """The likeliest first. `among` has the serial numbers to list, and leaves the probabilities alone."""
+    """Ranks the gallery's people against a probe.
+
+    The likeliest first. `among` has the serial numbers to list, and leaves the probabilities alone.
+    """
     matcher.learn()
     rivals = _by_person(matcher.pool, probe, None)
     listed = rivals if among is None else _by_person(matcher.pool, probe, among)

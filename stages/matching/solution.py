@@ -37,7 +37,9 @@ class Evidence:
 
 
 class Solution:
-    """Each free sighting is a group, and so is the rest of each person, who come after them.
+    """A clustering of a few sightings and people.
+
+    Each free sighting is a group, and so is the rest of each person, who come after them.
 
     Attributes:
         labels: each group's cluster. Until `solve`, each is alone.
@@ -89,7 +91,7 @@ class Solution:
                 sums[model.FORBIDDEN][pair] += told
 
     def solve(self, names: Mapping[int, str], afresh: bool) -> None:
-        """People of different `names` stay apart."""
+        """Clusters the groups. People of different `names` stay apart."""
         sums, compared = self._problem.sums, set[tuple[int, int]]()
         named_apart = np.zeros_like(sums[model.FORBIDDEN])
         while True:
@@ -120,7 +122,7 @@ class Solution:
         self._oppose(first, (each for each in everything if each.serial not in self._free), [second])
 
     def keep(self) -> None:
-        """Instead of solving, leaves each free sighting with the rest of its person."""
+        """Leaves each free sighting with the rest of its person, instead of solving."""
         self.labels = self._problem.present_labels()
 
     def clusters(self) -> list[list[int]]:
@@ -134,7 +136,7 @@ class Solution:
         return probabilities(self._problem.odds(self._rows(sets), self.labels))
 
     def evidence(self, groups: Sequence[int], labels: Iterable[int]) -> list[Evidence]:
-        """That these groups of one cluster are the same person as (the rest of) each of some clusters."""
+        """Weighs whether these groups of one cluster belong with (the rest of) each of some clusters."""
         rows = self._rows([groups])
         sums, lengths = self._problem.against(rows, self.labels)
         odds = self._problem.odds(rows, self.labels)[0]

@@ -93,7 +93,7 @@ class Problem:
 
 
 def probabilities(odds: np.ndarray) -> np.ndarray:
-    """Of each cluster along the last axis. What they leave of 1 is that of someone new."""
+    """Turns log odds into each cluster's probability, along the last axis. The rest of 1 is someone new."""
     return np.exp(odds - np.logaddexp.reduce(odds, axis=-1, keepdims=True, initial=0))
 
 

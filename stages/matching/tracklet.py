@@ -144,5 +144,5 @@ class Tracklet:
 
 
 def travel_seconds(first: Tracklet, second: Tracklet) -> float:
-    """From the end of one to the start of the other. Negative if they were in view at once."""
+    """The time from the end of one to the start of the other. Negative if they were in view at once."""
     return max(first.start, second.start) - min(first.end, second.end)

@@ -85,7 +85,7 @@ class Transit:
         )
 
     def chance(self, sources: np.ndarray, arrivals: np.ndarray, gaps: np.ndarray) -> np.ndarray:
-        """`recency`, corrected for each pair of cameras by what has been learned."""
+        """The chance of being seen again after a gap: `recency`, corrected for each pair of cameras."""
         return recency(gaps) * self._ratios[self._rows[sources, arrivals], _bins(gaps)]
 
 

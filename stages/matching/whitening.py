@@ -42,7 +42,7 @@ class Whitening:
         self._cuts = 1 - np.sqrt(floor / (powers[kept] + floor))
 
     def place(self, vectors: np.ndarray, cameras: Sequence[str]) -> np.ndarray:
-        """N unit vectors, and the camera of each, to N unit vectors."""
+        """Whitens N unit vectors, given the camera of each, and scales them back to unit length."""
         return unit(self.whiten(vectors, cameras))
 
     def whiten(self, vectors: np.ndarray, cameras: Sequence[str]) -> np.ndarray:

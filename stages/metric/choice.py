@@ -22,7 +22,10 @@ def fit_metric(
     kind: str = "auto",
     kernel_from: int = KERNEL_FROM_PEOPLE,
 ) -> Metric:
-    """`kind` is xqda, kxqda, auto (see `choose_by_size`) or held-out (see `choose_on_held_out`)."""
+    """Learns a metric from labelled vectors.
+
+    `kind` is xqda, kxqda, auto (see `choose_by_size`) or held-out (see `choose_on_held_out`).
+    """
     if kind == "auto":
         kind = choose_by_size(people, kernel_from)
     elif kind == "held-out":

@@ -10,7 +10,10 @@ from stages.errors import InputError
 
 @dataclass(frozen=True)
 class Block:
-    """`size` consecutive values, scaled to `length`; if `centred`, after the training mean is removed."""
+    """One part of a descriptor.
+
+    `size` consecutive values, scaled to `length`; if `centred`, after the training mean is removed.
+    """
 
     size: int
     centred: bool = False
@@ -19,7 +22,7 @@ class Block:
 
 @dataclass(frozen=True)
 class JointSpace:
-    """`mean` is zero over the blocks that are not centred."""
+    """Scales each block of joined descriptors. `mean` is zero over the blocks that are not centred."""
 
     mean: np.ndarray
     sizes: np.ndarray

@@ -62,7 +62,7 @@ class Frame:
         )
 
     def copy(self, cropped: bool = True) -> "Frame":
-        """For another thread, since a view's converters serve one at a time."""
+        """Makes a copy for another thread, since a view's converters serve one at a time."""
         crop = tuple(self.view.crop.tolist()) if cropped else (0, 0, 1, 1)
         return replace(self, view=View(crop, self.view.privacy_masks))
 

@@ -51,7 +51,9 @@ class Bookmark(NamedTuple):
 
 
 class Recording:
-    """Args:
+    """Reads the frames of one camera's files in order, with their times.
+
+    Args:
         start: when the first frame was taken. Otherwise the files' names or metadata may say.
         pattern, zone: how the files' names give their starts.
         offset: seconds to add to all of its times.
@@ -124,7 +126,7 @@ class Recording:
             mark = None
 
     def bookmark(self, frame: Frame) -> Bookmark:
-        """Of the frame that was yielded last."""
+        """Marks the frame that was yielded last."""
         return self._latest._replace(stamp=frame.decoded.pts, checksum=_checksum(frame.decoded))
 
     def _probe(self, path: Path) -> Segment | None:

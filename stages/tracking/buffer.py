@@ -36,7 +36,10 @@ _PICTURE_HEIGHT = 192
 
 @dataclass(eq=False)
 class Crop:
-    """`steady` says that the shot's box has been averaged with all those around it."""
+    """One picture of a track, with its vector.
+
+    `steady` says that the shot's box has been averaged with all those around it.
+    """
 
     shot: Shot
     vector: np.ndarray
@@ -102,7 +105,10 @@ class TrackBuffer:
     def observe(
         self, time: float, frame: int, box: np.ndarray, quality: float, at_side: bool, confident: bool
     ) -> None:
-        """`box` is in the uncropped frame. `at_side` says that the picture's left or right edge cuts it."""
+        """Adds a detection.
+
+        `box` is in the uncropped frame. `at_side` says that the picture's left or right edge cuts it.
+        """
         self.tallest = max(self.tallest, float(box[3] - box[1]))
         self._detections, self._confident_detections = (
             self._detections + 1,
@@ -115,7 +121,7 @@ class TrackBuffer:
             self._note_movement(box)
 
     def stay(self, time: float, frame: int) -> None:
-        """Nothing has moved where it stands, so it is still there."""
+        """Extends the track to this frame. Nothing has moved where it stands, so it is still there."""
         if time > self.end:
             self._add_row(time, frame, self._rows[-4:].tolist())
 
@@ -154,7 +160,10 @@ class TrackBuffer:
         return waited >= (10 * gap if standing and self._shots_taken >= 3 else gap)
 
     def passes_over(self, time: float, sharpness: float) -> bool:
-        """A crop far more blurred than the last is not taken, unless the blur lasts."""
+        """Whether to pass over a crop for being far more blurred than the last.
+
+        A lasting blur is accepted.
+        """
         if sharpness >= _BLURRED * self._sharpness or time - self._blurred_since > _LONGEST_BLUR_SECONDS:
             self._sharpness, self._blurred_since = sharpness, np.inf
             return False

@@ -49,7 +49,7 @@ def margins(boxes: np.ndarray, shape: tuple[int, ...]) -> tuple[np.ndarray, np.n
 def crop_qualities(
     boxes: np.ndarray, confident: np.ndarray, hidden: np.ndarray, to_side: np.ndarray, to_end: np.ndarray
 ) -> np.ndarray:
-    """From 0 (useless) through CLEAN to 1 (whole, alone, upright and large enough)."""
+    """Rates each box from 0 (useless) through CLEAN to 1 (whole, alone, upright and large enough)."""
     width, height = sizes(boxes).T
     # A leg or an arm may be outside although the box is not.
     near_side = to_side < 0.1 * height

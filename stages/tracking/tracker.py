@@ -121,7 +121,9 @@ class Update:
 
 
 class Tracker:
-    """Call `predict` for a frame, and then `update` if the detector ran on it.
+    """Links one camera's detections into tracks.
+
+    Call `predict` for a frame, and then `update` if the detector ran on it.
 
     A detection starts a track from `confident_score`. `threshold` is the appearance model's.
     """
@@ -143,7 +145,10 @@ class Tracker:
     def update(
         self, detections: Detections, seen: np.ndarray, shape: tuple[int, ...], describe: Describe
     ) -> Update:
-        """`seen` marks the tracks whose places were looked at. The others are not missed."""
+        """Links a frame's detections to the tracks.
+
+        `seen` marks the tracks whose places were looked at. The others are not missed.
+        """
         boxes, confident = detections.boxes, detections.scores >= self._confident_score
         found, odds = [], self._log_odds(detections, describe)
         pairs, overlapped = _assign(odds), covered(boxes, self._expected) > _CROWDED_SHARE

@@ -15,7 +15,7 @@ _MOST_SILHOUETTES = 90
 
 
 class WalkCollector:
-    """`gait` is the best walk so far."""
+    """Gathers one track's silhouettes. `gait` is the best walk so far."""
 
     def __init__(self) -> None:
         self.gait: Gait | None = None

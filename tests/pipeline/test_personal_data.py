@@ -9,6 +9,8 @@ from contextlib import closing
 import pytest
 import redis
 
+from pipeline.gallery.backup import copy_gallery
+from pipeline.gallery.opening import open_store
 from pipeline.gallery.removal import expire
 from pipeline.gallery.store import StoreAway
 from pipeline.messages import Message
@@ -108,6 +110,18 @@ def test_erasing_in_a_copy_leaves_the_original_alone(tmp_path, cameras, gallery,
         service.erase("test", alert["identity"])
     assert events(first / "out") == [alert] and pictures(first / "out")
     assert bool(pictures(tmp_path / "second/out")) == (copied == "the gallery")
+
+
+def test_a_restored_gallery_answers_for_a_folder_once_a_run_is_pointed_at_it(tmp_path, gallery_address):
+    with live_sink(tmp_path, tmp_path / "first") as sink, closing(open_store(gallery_address)) as target:
+        for camera, start in (("west", 0), ("east", 10)):
+            sink.take(Message(camera, start, [sighting(camera, 1, camera, start)]))
+        copy_gallery(sink.writer.store, target)
+    with live_sink(tmp_path, gallery_address):
+        assert pictures(tmp_path / "out")
+    with closing(GalleryService(gallery_address)) as service:
+        service.erase("test", 1)
+    assert not pictures(tmp_path / "out")
 
 
 def test_an_expired_name_leaves_the_events_which_only_their_owner_can_read(

@@ -15,7 +15,10 @@ _compiled = njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 
 
 def flatten_gaussians(means: np.ndarray, covariances: np.ndarray) -> np.ndarray:
-    """For a few large Gaussians: count × n means and count × n × n covariances give count × length."""
+    """Maps Gaussians to vectors.
+
+    For a few large Gaussians: count × n means and count × n × n covariances give count × length.
+    """
     extended = np.pad(means, ((0, 0), (0, 1)), constant_values=1)
     matrices = extended[:, :, None] * extended[:, None, :]
     matrices[:, :-1, :-1] += covariances
@@ -29,7 +32,9 @@ def flatten_gaussians(means: np.ndarray, covariances: np.ndarray) -> np.ndarray:
 
 @_compiled
 def flatten_small_gaussians(means: np.ndarray, covariances: np.ndarray) -> np.ndarray:
-    """For thousands of small ones, with the count last: n × count and n × n × count give length × count.
+    """Maps Gaussians to vectors.
+
+    For thousands of small ones, with the count last: n × count and n × n × count give length × count.
 
     LAPACK takes one matrix at a time. Here each SIMD lane holds a matrix. One-sided Jacobi rotations make
     the columns of a factor of B orthogonal, which leaves its eigenvectors times the roots of their

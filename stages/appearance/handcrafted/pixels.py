@@ -12,7 +12,10 @@ _XYZ_OF_WHITE = _XYZ / _XYZ.sum(axis=1, keepdims=True)
 
 
 def pixel_features(image: np.ndarray) -> list[np.ndarray]:
-    """For RGB, Lab, HSV and nRnG, the features of an RGB uint8 image as 8 (or 7) × height × width."""
+    """Describes each pixel.
+
+    For RGB, Lab, HSV and nRnG, the features of an RGB uint8 image as 8 (or 7) × height × width.
+    """
     height, width, _ = image.shape
     planes = np.ascontiguousarray(image.transpose(2, 0, 1))
     rgb = planes / 255
