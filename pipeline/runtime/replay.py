@@ -130,9 +130,7 @@ def _introduce(site: SiteModels, plan: Plan, cues: Sequence[Cue]) -> None:
         if cue.batch and cue.batch.bookmarks:
             log.info("%s goes on with its unfinished run.", cue.camera)
         elif cue.earlier:
-            log.info(
-                "%s has %s that the gallery has not seen.", cue.camera, f"{len(cue.files) or 'no'} file(s)"
-            )
+            log.info("%s has been played before. New files: %d.", cue.camera, len(cue.files))
         elif cue.batch and cue.origin:
             log.info("%s starts at %s, by %s.", cue.camera, iso_time(cue.batch.start), cue.origin)
     if unknown := [cue.camera for cue in cues if cue.batch and not (cue.batch.timed or cue.earlier)]:
