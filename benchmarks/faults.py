@@ -96,6 +96,7 @@ def kill_at_random(victims, kills, address, rng, pause):
         before, (revisions, ids) = (revisions, ids), settled_contents(address)
         assert all(revisions[key] >= revision for key, revision in before[0].items())
         assert ids[: len(before[1])] == before[1]
+    assert killed.total() == kills, f"The replay ended after {killed.total()} kills."
     return dict(killed)
 
 
@@ -126,7 +127,7 @@ def main():
         server, stream = (stack.enter_context(RedisServer(folder / name)) for name in ("redis", "alerts"))
         common = (
             "--cameras",
-            write_settings(folder, site(folder, 3 * options.kills // 2), alerts=[{"url": stream.url}]),
+            write_settings(folder, site(folder, 7 * options.kills // 4), alerts=[{"url": stream.url}]),
         )
         assert Process(stack, folder / "unbroken", *common).process.wait() == 0
         expected = contents(folder / "unbroken")

@@ -3,10 +3,12 @@
 import hashlib
 import time
 from datetime import UTC, datetime
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from stages.matching.announcing import Handoff
 from stages.matching.tracklet import Tracklet, travel_seconds
+
+if TYPE_CHECKING:
+    from stages.matching.announcing import Handoff
 
 Event = dict[str, Any]
 
@@ -55,7 +57,7 @@ def place(tracklet: Tracklet) -> dict[str, Any]:
     }
 
 
-def handoff_event(handoff: Handoff, cause: Cause, kind: str = "handoff") -> Event:
+def handoff_event(handoff: "Handoff", cause: Cause, kind: str = "handoff") -> Event:
     source, arrival, evidence = handoff.source, handoff.arrival, handoff.evidence
     timed = source.timed and arrival.timed
     return _event(kind, cause, source.id, arrival.id) | {
@@ -92,13 +94,13 @@ def reassign_event(tracklet: Tracklet, previous: int, cause: Cause) -> Event:
     return _event("reassign", cause, tracklet.id, previous) | facts
 
 
-def lead_event(lead: Handoff) -> Event:
+def lead_event(lead: "Handoff") -> Event:
     """Makes a lead: as a hand-off, but its score is gait's alone and `resembles` is the other's number."""
     facts = {"score": round(lead.evidence.gait or 0, 3), "resembles": lead.source.identity}
     return handoff_event(lead, Cause.of(lead.arrival), "lead") | facts
 
 
-def watchlist_event(match: Handoff, cause: Cause) -> Event:
+def watchlist_event(match: "Handoff", cause: Cause) -> Event:
     """Makes a watchlist alert: as a hand-off from the enrolled picture, with the watched person's number."""
     return handoff_event(match, cause, "watchlist") | {"identity": match.source.identity}
 

@@ -5,7 +5,7 @@ import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pipeline.gallery import codec, tables
 from pipeline.gallery.audit import audit_row
@@ -19,13 +19,13 @@ from pipeline.gallery.store import Store, StoreError, numbered
 from pipeline.gallery.upgrade import upgrade_if_old
 from pipeline.gallery.writer import Writer
 from pipeline.service import outputs
-from pipeline.service.models import Models
 from pipeline.service.upkeep import TIDY, Upkeep
 from pipeline.settings.values import duration_seconds
 from stages.errors import InputError
-from stages.inference import Compute
-from stages.probes import read_probe
 from stages.records import Sighting
+
+if TYPE_CHECKING:
+    from pipeline.service.models import Models
 
 MAX_NAME, MAX_REASON = 100, 500
 _NEVER_REACHED = "case exports", "backups", "alerts already sent", "logs", "recordings and videos"
@@ -52,7 +52,7 @@ class GalleryService:
     def __init__(
         self,
         address: Address,
-        models: Models | None = None,
+        models: "Models | None" = None,
         folder: Path | None = None,
         appearance: str | None = None,
     ) -> None:
@@ -85,6 +85,11 @@ class GalleryService:
         return upkeep is not None
 
     def probe(self, files: Sequence[tuple[str, bytes]], picks: Sequence[int] = ()) -> Sighting:
+        # Commands that need no model start sooner without these.
+        from pipeline.service.models import Models
+        from stages.inference import Compute
+        from stages.probes import read_probe
+
         head, profile = self.read(lambda snapshot: (existing_head(snapshot), read_profile(snapshot)))
         with self._lock:
             self._models = models = self._models or Models(
