@@ -185,7 +185,10 @@ def first_alert_times(addresses, options, folder):
             command = [*footage.pipeline_command(out, cameras, options.models), "--gallery", address]
             with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as run:
                 try:
-                    wait_until(lambda out=out: runs.events(out, "handoff"))
+                    # The filling has left events for the run to publish, at other cameras.
+                    wait_until(
+                        lambda o=out: any(e["to"]["camera"] in cameras for e in runs.events(o, "handoff"))
+                    )
                     print(
                         f"a live run's first alert, {name}: {time.perf_counter() - began:.1f} s", flush=True
                     )
