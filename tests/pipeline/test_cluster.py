@@ -6,7 +6,7 @@ import redis
 
 from pipeline.gallery import tables
 from pipeline.gallery.opening import open_store
-from pipeline.gallery.reading import logged_events
+from pipeline.gallery.reading import json_row, logged_events
 from pipeline.gallery.store import rows
 from pipeline.gallery.streams import Inbox
 from pipeline.messages import Message
@@ -54,7 +54,9 @@ def test_a_standby_takes_over_and_the_result_is_that_of_one_process(tmp_path, re
             start("one", "--shard", "1/2"),
             start("two", "--only", "east"),
         ]
-        wait_until(lambda: events(tmp_path / "first"))
+        # Until the gallery knows that a line has been written, the standby would write it too.
+        with closing(open_store(redis_server.url)) as store:
+            wait_until(lambda: json_row(store, tables.DELIVERIES, "output"))
         first.send_signal(fate)
         assert [process.wait(60) for process in others] == [0, 0, 0]
         if fate == signal.SIGSTOP:
