@@ -2,7 +2,8 @@
 
 python -m benchmarks.faults [--kills 300] [--small-disk DIR]
 
-DIR is an empty file system of about 150 MB, such as a tmpfs, which this fills for a while.
+DIR is an empty file system of about 40 MB, such as a tmpfs, which this fills for a while.
+The replay is run as often as it takes to fit the kills in.
 """
 
 import argparse
@@ -12,7 +13,7 @@ import tempfile
 import time
 from collections import Counter
 from contextlib import ExitStack, closing, suppress
-from itertools import product
+from itertools import count, product
 from pathlib import Path
 
 import redis
@@ -25,16 +26,17 @@ from tests.support.painted import BLUE, GREEN, RED, YELLOW, Walker, film, write_
 from tests.support.runs import events, started
 from tests.support.servers import RedisServer, wait_until
 
+VISITS = 150
 # A worker saves its place this often, and is slowed so that the kills find it at work.
 PACE = {"REST_SECONDS": "6", "DETECTOR_SECONDS": "0.01"}
 
 
-def site(folder, visits):
+def site(folder):
     clothes = list(product((RED, GREEN, BLUE, YELLOW), repeat=2))[::5]
     cameras = {}
     for name, late in (("west", 0), ("east", 4)):
-        walkers = [Walker(*clothes[n % 4], 8 * n + late, 8 * n + late + 3) for n in range(visits)]
-        cameras[name] = str(film(folder / f"{name}.mp4", walkers, 8 * visits))
+        walkers = [Walker(*clothes[n % 4], 8 * n + late, 8 * n + late + 3) for n in range(VISITS)]
+        cameras[name] = str(film(folder / f"{name}.mp4", walkers, 8 * VISITS))
     return cameras
 
 
@@ -85,10 +87,12 @@ def supervised(victim):
 
 
 def kill_at_random(victims, kills, address, rng, pause):
-    """After each kill the gallery must open, and hold all that it held before."""
+    """Kills until the replay nears its end. The gallery must then open, and hold all that it held before."""
     killed, (revisions, ids) = Counter(), ({}, [])
-    while killed.total() < kills and all(map(supervised, victims.values())):
+    while killed.total() < kills and len(revisions) < 1.7 * VISITS:
         time.sleep(rng.uniform(*pause))
+        if not all(map(supervised, victims.values())):
+            break
         name = rng.choice(list(victims))
         victims[name].stop()
         victims[name].start()
@@ -96,8 +100,7 @@ def kill_at_random(victims, kills, address, rng, pause):
         before, (revisions, ids) = (revisions, ids), settled_contents(address)
         assert all(revisions[key] >= revision for key, revision in before[0].items())
         assert ids[: len(before[1])] == before[1]
-    assert killed.total() == kills, f"The replay ended after {killed.total()} kills."
-    return dict(killed)
+    return killed
 
 
 def verdict(name, address, expected, outs, stream):
@@ -117,65 +120,71 @@ def verdict(name, address, expected, outs, stream):
     assert revisions == expected[0] and ids == expected[1] and set(written) == set(sent) == set(ids)
 
 
+class FaultRun:
+    """One site, replayed under each kind of fault. A method for kills gives how many it made."""
+
+    def __init__(self, stack):
+        self.stack, self.rng, self.rounds = stack, random.Random(0), count(1)
+        self.folder = folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        self.stream = stack.enter_context(RedisServer(folder / "alerts"))
+        self.common = "--cameras", write_settings(folder, site(folder), alerts=[{"url": self.stream.url}])
+        assert Process(stack, folder / "unbroken", *self.common).process.wait() == 0
+        self.expected = contents(folder / "unbroken")
+
+    def embedded(self, kills):
+        run = Process(self.stack, self.folder / f"alone{next(self.rounds)}", *self.common, "--send-alerts")
+        wait_until(lambda: events(run.out))
+        killed = kill_at_random({"run": run}, kills, run.out, self.rng, (1, 3))
+        assert run.process.wait() == 0
+        verdict(f"embedded, {dict(killed)}", run.out, self.expected, [run.out], self.stream)
+        return killed.total()
+
+    def cluster(self, kills):
+        (folder := self.folder / f"cluster{next(self.rounds)}").mkdir()
+        with RedisServer(folder / "redis") as server:
+            roles = {f"worker{k}": ("--shard", f"{k}/2") for k in (1, 2)}
+            roles |= {f"matcher{k}": ("--matcher", "--send-alerts") for k in (1, 2)}
+            shared = *self.common, "--gallery", server.url
+            cluster = {
+                name: Process(self.stack, folder / name, *shared, *role) for name, role in roles.items()
+            }
+            killed = kill_at_random(cluster | {"redis": server}, kills, server.url, self.rng, (0.2, 2.5))
+            wait_until(lambda: not sum(map(supervised, cluster.values())), 900)
+            statuses = {name: each.process.wait() for name, each in cluster.items()}
+            assert not any(statuses.values()), (
+                statuses,
+                [log.read_text()[-600:] for log in folder.glob("*.log")],
+            )
+            outs = [folder / "matcher1", folder / "matcher2"]
+            verdict(f"Redis, {dict(killed)}", server.url, self.expected, outs, self.stream)
+        return killed.total()
+
+    def full_disk(self, disk):
+        run = Process(self.stack, disk / "out", *self.common, "--send-alerts")
+        wait_until(lambda: len(events(run.out)) > 20)
+        with suppress(OSError), (disk / "filler").open("wb", buffering=0) as filler:
+            while True:
+                filler.write(bytes(4096))
+        status = run.process.wait(300)
+        (disk / "filler").unlink()
+        name = f"a full disk (exit {status} after {len(contents(run.out)[1])} events, then run again)"
+        run.start()
+        assert run.process.wait() == 0
+        verdict(name, run.out, self.expected, [run.out], self.stream)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--kills", type=int, default=300)
     parser.add_argument("--small-disk", type=Path)
-    options, rng = parser.parse_args(), random.Random(0)
+    options = parser.parse_args()
     with ExitStack() as stack:
-        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        server, stream = (stack.enter_context(RedisServer(folder / name)) for name in ("redis", "alerts"))
-        common = (
-            "--cameras",
-            write_settings(folder, site(folder, 7 * options.kills // 4), alerts=[{"url": stream.url}]),
-        )
-        assert Process(stack, folder / "unbroken", *common).process.wait() == 0
-        expected = contents(folder / "unbroken")
-
-        alone = Process(stack, folder / "alone", *common, "--send-alerts")
-        wait_until(lambda: events(alone.out))
-        killed = kill_at_random({"run": alone}, options.kills // 4, alone.out, rng, (1, 3))
-        assert alone.process.wait() == 0
-        verdict(f"embedded, {killed}", alone.out, expected, [alone.out], stream)
-
-        shared = *common, "--gallery", server.url
-        cluster = {
-            f"worker{k}": Process(stack, folder / f"worker{k}", *shared, "--shard", f"{k}/2") for k in (1, 2)
-        }
-        cluster |= {
-            f"matcher{k}": Process(stack, folder / f"matcher{k}", *shared, "--matcher", "--send-alerts")
-            for k in (1, 2)
-        }
-        killed = kill_at_random(
-            cluster | {"redis": server}, options.kills - options.kills // 4, server.url, rng, (0.2, 2.5)
-        )
-        wait_until(lambda: not sum(map(supervised, cluster.values())), 900)
-        statuses = {name: each.process.wait() for name, each in cluster.items()}
-        assert not any(statuses.values()), (
-            statuses,
-            killed,
-            [log.read_text()[-600:] for log in folder.glob("*.log")],
-        )
-        verdict(f"Redis, {killed}", server.url, expected, [folder / "matcher1", folder / "matcher2"], stream)
-
-        if disk := options.small_disk:
-            run = Process(stack, disk / "out", *common, "--send-alerts")
-            wait_until(lambda: len(events(run.out)) > 20)
-            with suppress(OSError), (disk / "filler").open("wb", buffering=0) as filler:
-                while True:
-                    filler.write(bytes(4096))
-            status = run.process.wait(300)
-            (disk / "filler").unlink()
-            held = len(contents(run.out)[1])
-            run.start()
-            assert run.process.wait() == 0
-            verdict(
-                f"a full disk (exit {status} after {held} events, then run again)",
-                run.out,
-                expected,
-                [run.out],
-                stream,
-            )
+        trial, alone = FaultRun(stack), options.kills // 4
+        for replay, kills in ((trial.embedded, alone), (trial.cluster, options.kills - alone)):
+            while kills:
+                kills -= replay(kills)
+        if options.small_disk:
+            trial.full_disk(options.small_disk)
 
 
 if __name__ == "__main__":
