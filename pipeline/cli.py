@@ -1,6 +1,7 @@
 """The two commands. Exit status: 0 done, 1 failed or partly failed, 2 bad arguments or settings."""
 
 import logging
+import os
 import sys
 
 import typer
@@ -14,27 +15,37 @@ from pipeline.commands import (
     evaluate_gait,
     evaluate_site,
     identities,
+    init,
     migrate,
     people,
     run,
     serve,
     train,
 )
+from pipeline.commands.options import VersionOption
+from stages.cores import usable_cores
 from stages.errors import InputError, ReidError
 from stages.quiet import silence_libraries
 
 
-def _application(**options: str | bool) -> typer.Typer:
+def _application(no_args_is_help: bool = False) -> typer.Typer:
     # Typer's own tracebacks can show local variables, and with them passwords.
-    return typer.Typer(add_completion=False, pretty_exceptions_enable=False, **options)  # type: ignore[arg-type]
+    return typer.Typer(add_completion=False, pretty_exceptions_enable=False, no_args_is_help=no_args_is_help)
 
 
 run_app = _application()
 run_app.command(no_args_is_help=True)(run.run)
 
-reid_app = _application(help="The tools around run-pipeline.", no_args_is_help=True)
+reid_app = _application(no_args_is_help=True)
+
+
+@reid_app.callback()
+def _options(version: VersionOption = False) -> None:
+    """The tools around run-pipeline."""
+
+
 for command in (
-    *(demo.demo, doctor.doctor, serve.serve, people.search, people.enroll, people.erase),
+    *(demo.demo, init.init, doctor.doctor, serve.serve, people.search, people.enroll, people.erase),
     *(calibrate.calibrate, migrate.migrate, embed.embed, train.train),
 ):
     reid_app.command()(command)
@@ -48,6 +59,9 @@ def _main(app: typer.Typer) -> None:
     from pipeline.terminal import show_logs
 
     silence_libraries()
+    if usable_cores() < (os.cpu_count() or 1):
+        # PyTorch and BLAS would start a thread for each of the host's cores.
+        os.environ.setdefault("OMP_NUM_THREADS", str(usable_cores()))
     show_logs()
     try:
         app()

@@ -1,6 +1,8 @@
 """What cameras send to the matcher, whether from a thread, another process or another machine."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import starmap
 from typing import Any, Literal, NamedTuple
 
 from pipeline.events import Event
@@ -17,6 +19,20 @@ class FileMark(NamedTuple):
     opening: str
 
 
+class FootageSpan(NamedTuple):
+    """A stretch of a recording without a gap: its first and last frames, and their times."""
+
+    first_frame: int
+    start: float
+    last_frame: int
+    end: float
+
+
+def frame_rate(spans: Sequence[FootageSpan]) -> float:
+    seconds = sum(each.end - each.start for each in spans)
+    return sum(each.last_frame - each.first_frame for each in spans) / seconds if seconds > 0 else 1.0
+
+
 @dataclass(frozen=True)
 class Batch:
     """The files of one camera that one replay takes up, and how far it has come with them.
@@ -30,6 +46,8 @@ class Batch:
         bookmarks: places to seek to. While it is playing, the last is where to go on from.
         first_serial: the first serial number that its sightings can have.
         relative_source: the way to the footage from an embedded gallery's folder.
+        spans: what has been played. Empty if an earlier release played it.
+        played_before: the first and last times of stretches that earlier batches cover, to be left out.
     """
 
     key: str
@@ -50,18 +68,27 @@ class Batch:
     notes: list[str] = field(default_factory=list)
     first_serial: int = 0
     relative_source: str | None = None
+    spans: list[FootageSpan] = field(default_factory=list)
+    played_before: list[list[float]] = field(default_factory=list)
 
     @classmethod
     def from_facts(cls, facts: dict[str, Any]) -> "Batch":
-        return cls(**{**facts, "files": [FileMark(*each) for each in facts["files"]]})
+        files, spans = starmap(FileMark, facts["files"]), starmap(FootageSpan, facts.get("spans", ()))
+        return cls(**{**facts, "files": list(files), "spans": list(spans)})
 
     @property
     def frames(self) -> int:
         return self.counts.get("frames", 0)
 
     @property
+    def timeline(self) -> list[FootageSpan]:
+        """Its spans, or else one that covers all its frames."""
+        whole = FootageSpan(self.frames_before + 1, self.start, self.frames_before + self.frames, self.end)
+        return self.spans or [whole] * bool(self.frames)
+
+    @property
     def fps(self) -> float:
-        return (self.frames - 1) / (self.end - self.start) if self.end > self.start else 1.0
+        return frame_rate(self.timeline)
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator, Mapping
+from itertools import product
 from typing import Any, Protocol
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
@@ -22,6 +23,7 @@ class WatchedCamera(Protocol):
     def counts(self) -> Mapping[str, int]: ...
 
 
+SKIP_REASONS = "too_small", "too_brief", "never_clear", "never_moved"
 _STALLED_SECONDS = 30
 _CAMERA_COUNTS = {
     "frames": "Frames received.",
@@ -86,6 +88,10 @@ class Monitor:
             for camera in cameras:
                 gauge.add_metric([camera.name], value(camera))
             yield gauge
+        skipped = CounterMetricFamily("reid_camera_skipped", "Tracks of no use.", labels=["camera", "reason"])
+        for camera, reason in product(cameras, SKIP_REASONS):
+            skipped.add_metric([camera.name, reason], camera.counts[reason])
+        yield skipped
         stages = CounterMetricFamily("reid_stage_seconds", "Time in each stage.", labels=["camera", "stage"])
         for camera in cameras:
             for stage, seconds in camera.stages.seconds.items():

@@ -11,7 +11,7 @@ import numpy as np
 
 from stages.appearance.crops import person_crop
 from stages.appearance.embedders import Embedder
-from stages.boxes import clipped, covered
+from stages.boxes import clipped, covered, sizes
 from stages.detection.detections import Detections, Detector, DetectorProfile
 from stages.detection.regions import GivenDetections, RegionScheduler
 from stages.reading.frame import Frame
@@ -23,12 +23,13 @@ from stages.tracking.tracker import CLEAR_LEAD, Track, Tracker, TrackLink
 
 # Seconds between looks while nothing needs the detector's full rate.
 _CALM_SECONDS = 0.2
-# Frames further apart than this have nothing in common.
+# Frames further apart than this have nothing in common. Nor can a track go on if the clock is set back.
 _BREAK_SECONDS = 3.0
 _WALKING_SPEED = 0.1
 _CONFUSING_OVERLAP = 0.3
 _CONFUSING_GAP_SECONDS = 0.5
 _SWAP_MARGIN = 0.03
+_SMALLEST_BOX = 2
 _GIVEN_BOXES = DetectorProfile(side=0, confident_score=0.4, person_height=None, interval=0)
 
 
@@ -87,7 +88,7 @@ class CameraStages:
 
     def process(self, frame: Frame, given: Detections | None = None) -> Findings:
         step, findings = frame.time - self._time, Findings()
-        if frame.shape != self._shape or step > _BREAK_SECONDS:
+        if frame.shape != self._shape or not 0 <= step <= _BREAK_SECONDS:
             findings, self._looked_at = self.finish(), -np.inf
             self._shape, self._background = frame.shape, Background(frame.shape)
             self._regions = (
@@ -286,6 +287,13 @@ class CameraStages:
         findings.sightings.append(sighting)
         if self._options.keep_trails:
             findings.trails.append(buffer.trail())
+
+
+def in_view(given: Detections, frame: Frame) -> tuple[Detections, np.ndarray]:
+    """Moves boxes from the source's pixels into a frame's image. Gives those inside, and their indices."""
+    inside = clipped(frame.from_source(given.boxes), frame.shape)
+    usable = np.flatnonzero((sizes(inside) >= _SMALLEST_BOX).all(axis=1))
+    return Detections(inside[usable], given.scores[usable]), usable
 
 
 def _reason_skipped(buffer: TrackBuffer) -> str:

@@ -13,14 +13,14 @@ import numpy as np
 
 from stages.appearance.crops import person_crop
 from stages.appearance.embedders import Embedder
-from stages.boxes import NO_BOXES, covered, window
+from stages.boxes import NO_BOXES, areas, insets, sizes, window
 from stages.camera import CameraOptions, CameraStages
 from stages.detection.detections import Detector
-from stages.detection.packing import detect, tiles, whole_frame
+from stages.detection.stills import people_filling, people_in
 from stages.errors import InputError
-from stages.files import read_image
+from stages.files import NotAnImage, read_image
 from stages.matching.tracklet import NO_CAMERA
-from stages.reading.decoding import SourceError, decode, frame_seconds, video_stream
+from stages.reading.decoding import DRAWN_FORMATS, SourceError, decode, frame_seconds, video_stream
 from stages.reading.frame import View
 from stages.records import Shot, Sighting
 from stages.tracking.buffer import as_jpeg
@@ -28,12 +28,11 @@ from stages.tracking.quality import SMALLEST_HEIGHT
 
 MAX_FILES, MAX_BYTES, MAX_CLIP_SECONDS = 20, 64 << 20, 60
 _MOST_CLIP_FRAMES = 3600
-# A small, upright picture is a crop already, in which a detector would find little.
-_CROP_SHAPE, _CROP_HEIGHT = 1.5, 640
+# A picture of these heights over widths may be a crop already. It is one if a person's box fills this share.
+_CROP_SHAPES, _CROP_SHARE = (1.5, 6), 0.8
 # In grey levels. A picture that varies less is blank.
 _LEAST_SPREAD = 4.0
 _MOST_LISTED = 50
-_CLOSE_SCALE, _MOST_ZOOMS = 0.6, 3
 
 
 class Choice(NamedTuple):
@@ -80,49 +79,64 @@ def read_probe(
 def _read_one(
     name: str, content: bytes, detector: Callable[[], Detector], embedder: Embedder, picks: Iterator[int]
 ) -> Sighting:
+    file = io.BytesIO(content)
+    file.name = name
     try:
-        photo = read_image(io.BytesIO(content))
-    except InputError:
+        photo = read_image(file)
+    except NotAnImage:
         return _from_clip(name, content, detector, embedder, picks)
+    return _from_photo(name, photo, detector, embedder, picks)
+
+
+def _from_photo(
+    name: str, photo: np.ndarray, detector: Callable[[], Detector], embedder: Embedder, picks: Iterator[int]
+) -> Sighting:
     height, width = photo.shape[:2]
-    box, people = np.array([0, 0, width, height], np.float32), NO_BOXES
     if height < SMALLEST_HEIGHT:
         raise InputError(f"{name} is {height} pixels tall, and a person needs {SMALLEST_HEIGHT}.")
     if photo[:: height // 32 + 1].std(axis=(0, 1)).max() < _LEAST_SPREAD:
         raise InputError(f"Nobody was found in {name}, which is blank.")
-    if height < _CROP_SHAPE * width or height > _CROP_HEIGHT:
-        people = _people_in(photo, detector())
-        if len(people) or height < 2 * width:
-            people = people[people[:, 0].argsort()]
-            choices = [Choice(_pixels(each), as_jpeg(photo[window(each, photo.shape)])) for each in people]
-            box = people[_picked(name, choices, picks)]
-    crop, shot = person_crop(photo, box) if len(people) else photo, Shot(0, 1, tuple(box.tolist()), 1.0)
-    facts = {"pictures": (as_jpeg(crop),), "frame_size": (width, height)}
+    people = (
+        people_filling(photo, detector()).boxes
+        if _CROP_SHAPES[0] <= height / width <= _CROP_SHAPES[1]
+        else NO_BOXES
+    )
+    if not len(people):
+        people = people_in(photo, detector()).boxes
+        people = people[_usable(people, photo.shape)]
+    people = people[people[:, 0].argsort()]
+    choices = [Choice(_pixels(each), as_jpeg(photo[window(each, photo.shape)])) for each in people]
+    box = people[_picked(name, choices, picks)]
+    if len(people) == 1 and height >= _CROP_SHAPES[0] * width and areas(box) >= _CROP_SHARE * height * width:
+        box, crop = np.array([0, 0, width, height], np.float32), photo
+    else:
+        crop = person_crop(photo, box)
+    shot, facts = (
+        Shot(0, 1, tuple(box.tolist()), 1.0),
+        {"pictures": (as_jpeg(crop),), "frame_size": (width, height)},
+    )
     return Sighting("", 1, NO_CAMERA, 0, 0, True, False, (shot,), embedder([crop]), **facts)  # type: ignore[arg-type]
 
 
-def _people_in(photo: np.ndarray, detector: Detector) -> np.ndarray:
-    """Looks at the whole photo, and at a large one in tiles too, for those who are small in it."""
-    profile = detector.profile
-    scale = profile.side / max(photo.shape)
-    looks, people = [[whole_frame(photo.shape, scale, profile)]], NO_BOXES
-    while profile.person_height and scale < _CLOSE_SCALE and len(looks) < _MOST_ZOOMS:
-        scale = min(1.0, 2.2 * scale)
-        looks.append(tiles(photo.shape, scale, profile.side))
-    for layouts in looks:
-        found = detect(detector, photo, layouts, False)[0]
-        confident = found.boxes[found.scores >= profile.confident_score]
-        people = np.concatenate([people, confident[covered(confident, people).max(axis=1, initial=0) < 0.7]])
-    return people
+def _usable(boxes: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """Leaves out who is too small, and the hand or the legs of someone above the picture."""
+    width, height = sizes(boxes).T
+    left, top, right, bottom = (
+        insets(boxes, np.array([0, 0, shape[1], shape[0]], np.float32)) < 0.01 * shape[0]
+    ).T
+    reaching_in = top & ~bottom & ((height < 2 * width) | left | right)
+    return np.asarray((height >= min(SMALLEST_HEIGHT, shape[0] / 2)) & ~reaching_in)
 
 
 def _from_clip(
     name: str, content: bytes, detector: Callable[[], Detector], embedder: Embedder, picks: Iterator[int]
 ) -> Sighting:
-    found, view = [], View()
+    found, view, frame = [], View(), None
     try:
         # With no protocol allowed, a playlist cannot lead to this machine's files.
         with av.open(io.BytesIO(content), "r", options={"protocol_whitelist": "none"}) as container:
+            if container.format.name in DRAWN_FORMATS:
+                raise SourceError("it is text")
             step = frame_seconds(video_stream(container))
             options = CameraOptions(NO_CAMERA, "clip", timed=False)
             stages = CameraStages(options, detector(), embedder)
@@ -131,9 +145,14 @@ def _from_clip(
                     raise InputError(
                         f"{name} is longer than {MAX_CLIP_SECONDS} s. Cut out the person's walk."
                     )
-                found += stages.process(decoded.as_frame(index + 1, index * step, view)).sightings
+                frame = decoded.as_frame(index + 1, index * step, view)
+                found += stages.process(frame).sightings
     except (av.FFmpegError, SourceError, OSError):
-        raise InputError(f"{name} is neither a photo nor a clip that can be read.") from None
+        frame = None
+    if frame is None:
+        raise InputError(f"{name} is neither a photo nor a clip that can be read.")
+    if frame.number == 1:
+        return _from_photo(name, frame.image, detector, embedder, picks)
     tracks = [each for each in found + stages.finish().sightings if each.final]
     tracks.sort(key=lambda track: (track.start, track.shots[0].box))
     best = [(track.shots[track.best], track.pictures[track.best]) for track in tracks]

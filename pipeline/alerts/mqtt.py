@@ -4,6 +4,7 @@ import hashlib
 import json
 import re
 import threading
+import time
 from collections.abc import Callable, Iterable
 from typing import Any, get_args
 from urllib.parse import unquote, urlsplit
@@ -25,6 +26,37 @@ def slug(name: str) -> str:
     return plain if plain == name else f"{plain}-{hashlib.sha256(name.encode()).hexdigest()[:6]}"
 
 
+def _client_for(settings: ReceiverSettings) -> Client:
+    """It connects once its loop is started."""
+    url, client = urlsplit(address_with_login(settings)), Client(CallbackAPIVersion.VERSION2)
+    if url.username is not None:
+        client.username_pw_set(unquote(url.username), unquote(url.password or ""))
+    if url.scheme == "mqtts":
+        client.tls_set(str(settings.ca_file) if settings.ca_file else None)
+    usual_port = 8883 if url.scheme == "mqtts" else 1883
+    client.connect_async(url.hostname or "", url.port or usual_port, _KEEP_ALIVE_SECONDS)
+    return client
+
+
+def try_broker(settings: ReceiverSettings) -> str:
+    """Logs in without a will or a word, so that a running site's status stays as it is."""
+    client, answers = _client_for(settings), []
+    client.on_connect = lambda _client, _data, _flags, reason, _properties: answers.append(reason)
+    try:
+        client.reconnect()
+    except OSError as error:
+        raise Undelivered(f"the broker cannot be reached ({error.strerror or error})") from None
+    deadline = time.monotonic() + _TIMEOUT_SECONDS
+    while not answers and time.monotonic() < deadline and not client.loop(0.2):
+        pass
+    client.disconnect()
+    if not answers or answers[0].is_failure:
+        raise Undelivered(
+            f"the broker refused the connection ({answers[0]})" if answers else "it does not answer in MQTT"
+        )
+    return "it accepts the login"
+
+
 class MqttReceiver:
     def __init__(self, settings: ReceiverSettings, cameras: Callable[[], Iterable[str]]) -> None:
         self._topic, self._discovery, self._cameras = (
@@ -35,17 +67,10 @@ class MqttReceiver:
         self._status, self._problem = f"{self._topic}/status", "the broker cannot be reached"
         self._connected = threading.Event()
         self._unconfirmed: tuple[str, MQTTMessageInfo] | None = None
-        url = urlsplit(address_with_login(settings))
-        client = self._client = Client(CallbackAPIVersion.VERSION2)
-        if url.username is not None:
-            client.username_pw_set(unquote(url.username), unquote(url.password or ""))
-        if url.scheme == "mqtts":
-            client.tls_set(str(settings.ca_file) if settings.ca_file else None)
+        client = self._client = _client_for(settings)
         client.will_set(self._status, "offline", 1, retain=True)
         client.reconnect_delay_set(1, 30)
         client.on_connect, client.on_disconnect = self._greet, lambda *_: self._connected.clear()
-        usual_port = 8883 if url.scheme == "mqtts" else 1883
-        client.connect_async(url.hostname or "", url.port or usual_port, _KEEP_ALIVE_SECONDS)
         client.loop_start()
 
     def _greet(self, client: Client, _data: Any, _flags: Any, reason: Any, _properties: Any) -> None:

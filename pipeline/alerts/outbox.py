@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing, suppress
 from itertools import islice
+from typing import TYPE_CHECKING, cast
 from urllib.parse import urlsplit
 
 from pipeline.alerts.receiver import Receiver, Refused
@@ -22,6 +23,10 @@ from pipeline.monitoring import Monitor
 from pipeline.settings.schema import ReceiverSettings
 from pipeline.settings.values import public_url
 from stages.errors import ReidError
+
+if TYPE_CHECKING:
+    from pipeline.alerts.redis_stream import StreamReceiver
+    from pipeline.alerts.webhook import WebhookReceiver
 
 log = logging.getLogger(__name__)
 
@@ -43,6 +48,16 @@ def _open_receiver(settings: ReceiverSettings, cameras: Callable[[], Iterable[st
     from pipeline.alerts.redis_stream import StreamReceiver
 
     return StreamReceiver(settings)
+
+
+def try_receiver(settings: ReceiverSettings) -> str:
+    """Connects and logs in, and sends no alert. Says how far that went, or raises ReidError."""
+    if settings.kind == "mqtt":
+        from pipeline.alerts.mqtt import try_broker
+
+        return try_broker(settings)
+    with closing(cast("WebhookReceiver | StreamReceiver", _open_receiver(settings, list))) as receiver:
+        return receiver.ping()
 
 
 class _Courier:

@@ -5,6 +5,7 @@ from typing import Protocol
 from pipeline.events import Event
 from pipeline.settings.schema import ReceiverSettings
 from stages.errors import ReidError
+from stages.reading.logins import with_login
 
 
 class Undelivered(ReidError):
@@ -24,8 +25,6 @@ class Receiver(Protocol):
 
 
 def address_with_login(settings: ReceiverSettings) -> str:
-    from stages.reading.live import with_login
-
     if settings.password is None:
         return with_login(settings.url, settings.username, None)
     return with_login(settings.url, settings.username or "", settings.password.get_secret_value())

@@ -23,5 +23,10 @@ class StreamReceiver:
         with self._client() as redis:
             redis.xadd(self._stream, fields, maxlen=MOST_ENTRIES)
 
+    def ping(self) -> str:
+        with self._client() as redis:
+            redis.ping()
+        return "it accepts the login"
+
     def close(self) -> None:
         self._client.close()

@@ -41,5 +41,13 @@ class WebhookReceiver:
         if not 200 <= status < 300:
             raise (Refused if status in _FOR_GOOD else Undelivered)(f"it answered with status {status}")
 
+    def ping(self) -> str:
+        try:
+            # Any other method might set something off.
+            with self._client.stream("OPTIONS", self._url):
+                return "it answers. Its path and secret are tried only by an alert"
+        except httpx.HTTPError as error:
+            raise Undelivered(f"{type(error).__name__}: {error}") from None
+
     def close(self) -> None:
         self._client.close()

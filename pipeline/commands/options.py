@@ -13,7 +13,13 @@ from pipeline.devices import Device, Precision
 if TYPE_CHECKING:
     from pipeline.service.gallery_service import GalleryService
 
-CamerasOption = Annotated[Path, typer.Option(help="The site's settings file.", metavar="cams.yaml")]
+CamerasOption = Annotated[
+    Path,
+    typer.Option(
+        help="The site's settings file, or a folder with a file or subfolder for each camera.",
+        metavar="cams.yaml",
+    ),
+]
 ModelsOption = Annotated[
     Path | None,
     typer.Option(
@@ -28,6 +34,19 @@ ModelOption = Annotated[
 ]
 DeviceOption = Annotated[Device, typer.Option(help="auto takes a CUDA GPU if there is one.")]
 PrecisionOption = Annotated[Precision, typer.Option(help="auto is int8 on the CPU and f16 on CUDA.")]
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"reid-pipeline {version('reid-pipeline')}")
+        raise typer.Exit
+
+
+VersionOption = Annotated[
+    bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Print the version.")
+]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 _GALLERY = typer.Option(
     metavar="URL",
@@ -35,6 +54,10 @@ _GALLERY = typer.Option(
 )
 GalleryOption = Annotated[str | None, _GALLERY]
 RequiredGallery = Annotated[str, _GALLERY]
+
+
+def site_name(cameras: Path) -> str:
+    return cameras.resolve().name if cameras.is_dir() else cameras.stem
 
 
 def gallery_option(text: str) -> Path | str:

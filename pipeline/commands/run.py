@@ -10,7 +10,14 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from pipeline.commands.options import CamerasOption, GalleryOption, ModelsOption, gallery_option
+from pipeline.commands.options import (
+    CamerasOption,
+    GalleryOption,
+    ModelsOption,
+    VersionOption,
+    gallery_option,
+    site_name,
+)
 from stages.errors import InputError
 
 if TYPE_CHECKING:
@@ -47,6 +54,7 @@ def run(
         bool,
         typer.Option("--matcher", help="Match the workers' sightings, or stand by.", rich_help_panel=_MANY),
     ] = False,
+    version: VersionOption = False,
 ) -> None:
     """Re-identify people across a site's cameras, live or in recorded footage."""
     from pipeline.runtime.plan import Plan, Role, Share
@@ -67,12 +75,8 @@ def run(
     if role != "whole" and video:
         raise InputError("--video needs the cameras and the matcher in one process.")
     names = [] if matcher else share.cameras(settings)
-    out = out or Path(
-        "runs",
-        f"{cameras.stem}-worker{list(settings.cameras).index(names[0]) + 1}"
-        if role == "worker"
-        else cameras.stem,
-    )
+    worker = f"-worker{list(settings.cameras).index(names[0]) + 1}" if role == "worker" else ""
+    out = out or Path("runs", site_name(cameras) + worker)
     plan = Plan(cameras, out, address, role, share, overwrite, video, send_alerts)
 
     from pipeline.runtime.live import run_live

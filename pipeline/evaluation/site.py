@@ -6,8 +6,9 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
+from pipeline.box_files import BoxTable
 from pipeline.evaluation.site_handoffs import Clock, Handoffs, judge_handoffs
-from pipeline.evaluation.site_labels import Labels, labels_from_rows, read_labels, read_mot
+from pipeline.evaluation.site_labels import Labels, labels_from_rows, read_labels
 from pipeline.evaluation.site_tracking import tracking_scores
 from pipeline.mot import mot_path
 from pipeline.service.event_file import EventFile
@@ -33,11 +34,11 @@ class JudgedReplay:
             name: datetime.fromisoformat(c["start"]).timestamp() for name, c in cameras.items() if c["start"]
         }
         clocks = {
-            name: Clock(starts.get(name, min(starts.values(), default=0)), c["fps"])
+            name: Clock(starts.get(name, min(starts.values(), default=0)), c["fps"], c.get("spans", ()))
             for name, c in cameras.items()
         }
         truth = read_labels(labels, {name: camera["view"] for name, camera in cameras.items()})
-        found = {name: labels_from_rows(read_mot(mot_path(out, name))) for name in cameras}
+        found = {name: labels_from_rows(BoxTable.read(mot_path(out, name)).rows) for name in cameras}
         events = list(EventFile(out))
         return cls(out, truth, found, judge_handoffs(events, truth, clocks))
 

@@ -4,6 +4,8 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -18,11 +20,23 @@ _SLACK_SECONDS = 1.0
 
 @dataclass(frozen=True)
 class Clock:
+    """When a camera's frames were taken. Without `spans`, as a summary has them, it has no gaps."""
+
     start: float
     fps: float
+    spans: Sequence[Mapping[str, Any]] = ()
 
-    def time(self, frame: int) -> float:
-        return self.start + (frame - 1) / self.fps
+    def time(self, frames: Any) -> Any:
+        """Takes a frame's number, or an array of them."""
+        return np.interp(frames, *self._known) if self.spans else self.start + (frames - 1) / self.fps
+
+    @cached_property
+    def _known(self) -> tuple[np.ndarray, np.ndarray]:
+        frames = [span[end] for span in self.spans for end in ("first_frame", "last_frame")]
+        times = [
+            datetime.fromisoformat(span[end]).timestamp() for span in self.spans for end in ("start", "end")
+        ]
+        return np.array(frames), np.array(times)
 
 
 @dataclass
@@ -99,7 +113,8 @@ def judge_handoffs(
                 camera,
             ) and visit.first_frame - slack <= frame <= visit.last_frame + slack:
                 visit.delays.append(
-                    datetime.fromisoformat(event["time"]).timestamp() - clocks[camera].time(visit.first_frame)
+                    datetime.fromisoformat(event["time"]).timestamp()
+                    - float(clocks[camera].time(visit.first_frame))
                 )
                 break
     return judged

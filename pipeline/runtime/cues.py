@@ -12,7 +12,8 @@ from pipeline.messages import Batch, FileMark
 from pipeline.service.footage import Footage, content_key, file_marks, files_of, laid_end_to_end
 from pipeline.service.models import SiteModels
 from stages.reading.decoding import SourceError
-from stages.reading.recording import Recording, Segment
+from stages.reading.recording import Recording
+from stages.reading.segments import Segment
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,9 @@ def cue_camera(camera: str, footage: Footage, known: Sequence[Batch], in_folder:
     except SourceError as error:
         return Cue(camera, [each for each in known if each.key in in_folder], problems=[str(error)])
     marks, settings = file_marks(whole.files), json.loads(as_json(asdict(footage)))
-    alike = [each for each in known if each.footage | {"source": footage.source} == settings]
+    alike = [
+        each for each in known if asdict(replace(Footage(**each.footage), source=footage.source)) == settings
+    ]
     present = {each.key: files_of(each, marks) for each in alike}
     earlier = [each for each in alike if present[each.key] or each.key in in_folder]
     taken = {file for files in present.values() for file in files}
@@ -77,18 +80,32 @@ def _new_batch(
 ) -> Batch:
     """Without its key."""
     ends = (batch.frames_before + shift + batch.frames for batch, shift in laid_end_to_end(earlier))
+    start = _start(whole, first, earlier)
     return Batch(
         *("", camera, settings, files, content_key(files)),
-        start=_start(whole, first, earlier),
+        start=start,
+        played_before=_played_since(start, whole, first, earlier),
         timed=whole.start is not None or any(each.timed for each in earlier),
-        stamp=first.start if whole.stamped else None,
+        stamp=first.start if whole.starts else None,
         frames_before=max(ends, default=0),
     )
 
 
+def _played_since(
+    start: float, whole: Recording, first: Segment, earlier: Sequence[Batch]
+) -> list[list[float]]:
+    """What new files may repeat, where their times are sure enough to leave it out."""
+    sure = whole.starts and whole.starts.filmed and whole.starts.resolution <= 1
+    # Another file with the same start may be the next part of one export.
+    parts = (each for each in earlier if each.stamp == first.start and each.files[0].name != first.path.name)
+    if not sure or any(parts):
+        return []
+    return sorted([span.start, span.end] for each in earlier for span in each.spans if span.end >= start)
+
+
 def _start(whole: Recording, first: Segment, earlier: Sequence[Batch]) -> float:
     """Files that give no time of their own follow the earlier ones. NaN if nothing says when they begin."""
-    if whole.stamped and first.start is not None and whole.start is not None:
+    if whole.starts and first.start is not None and whole.start is not None:
         known = (each.start - each.stamp for each in earlier if each.stamp is not None)
         return first.start + next(known, whole.start - (whole.segments[0].start or 0))
     if earlier:
@@ -126,7 +143,7 @@ def finished_cues(cues: Sequence[Cue], site: SiteModels) -> list[Cue]:
         settings, start = site.settings, min(starts, default=0.0) if math.isnan(batch.start) else batch.start
         # The same footage, seen the same way, gives the same sighting ids.
         footage = replace(Footage.of(settings.cameras[batch.camera]), source="")
-        how = footage, site.detector.name, settings.detector.every_frame
+        how = footage, site.detector_name, settings.detector.every_frame
         return replace(
             batch, key=digest(batch.camera, batch.content, how, settings.gait.enabled), start=start, end=start
         )

@@ -14,8 +14,8 @@ import numpy as np
 
 from pipeline.events import camera_event
 from pipeline.messages import Message
-from pipeline.runtime.report import camera_summary
-from pipeline.service.models import SiteModels, camera_address
+from pipeline.runtime.report import SKIPPED, camera_summary, skipped_tracks
+from pipeline.service.models import SiteModels, camera_address, camera_trust
 from stages.camera import Findings
 from stages.reading.frame import Frame
 from stages.reading.live import LiveCamera
@@ -25,6 +25,8 @@ log = logging.getLogger(__name__)
 _WAITING_MESSAGES = 2048
 _RATE_SECONDS = 2.0
 _BETWEEN_FAULTS_SECONDS = 60
+# Flickers are skipped all night, so a camera that has followed someone is given longer.
+_FIRST_SKIPPED, _LATER_SKIPPED = 4, 50
 
 _Messages = queue.Queue[Message | BaseException]
 
@@ -39,12 +41,15 @@ class RunningCamera:
 
     def __init__(self, site: SiteModels, name: str, messages: _Messages) -> None:
         self.name, self.settings, self._messages = name, site.settings.cameras[name], messages
-        self._camera = LiveCamera(camera_address(self.settings), site.view(name), self._changed)
+        self._camera = LiveCamera(
+            camera_address(self.settings), site.view(name), self._changed, camera_trust(self.settings)
+        )
         self._new_stages = lambda: site.stages(name, secrets.token_hex(6))
         self.stages, self._failed_at = self._new_stages(), -np.inf
         self.latest: tuple[Frame, dict[str, np.ndarray]] | None = None
         self.lag = self.fps = 0.0
         self._counted = time.monotonic(), 0
+        self._skipping, self._at_last_track = "", Counter[str]()
         self.stop, self.thread = threading.Event(), threading.Thread(target=self._work, daemon=True)
         self.thread.start()
 
@@ -72,6 +77,7 @@ class RunningCamera:
                     self._send(self.stages.finish())
                     self.latest = None
                 self._count_rate()
+                self._tell_if_skipping()
             self._send(self.stages.finish())
         except BaseException as error:
             self._messages.put(error)
@@ -97,11 +103,25 @@ class RunningCamera:
             frames = self._camera.counts["frames"]
             self.fps, self._counted = (frames - before) / (now - since), (now, frames)
 
+    def _tell_if_skipping(self) -> None:
+        """Says so once, when many tracks in a row have been of no use."""
+        counts, before = self.stages.counts, self._at_last_track
+        most = _LATER_SKIPPED if counts["tracks"] else _FIRST_SKIPPED
+        if counts["tracks"] > before["tracks"]:
+            self._skipping, self._at_last_track = "", counts.copy()
+        elif sum(counts[reason] - before[reason] for reason in SKIPPED) >= most:
+            told, self._skipping = self._skipping, skipped_tracks(counts - before)
+            if not told:
+                log.warning(
+                    "%s skips everyone: %s. `reid doctor` says what to change.", self.name, self._skipping
+                )
+
     def status(self) -> str:
         if self.state != "online":
             return f"{self.name}: {self.state}"
         people, dropped = len(self.stages.in_view), self.counts["dropped"]
-        return f"{self.name}: online, {self.fps:.0f} fps, {people} in view, {dropped} dropped"
+        skipping = f". It skips everyone: {self._skipping}" if self._skipping else ""
+        return f"{self.name}: online, {self.fps:.0f} fps, {people} in view, {dropped} dropped{skipping}"
 
     def summary(self) -> dict[str, Any]:
         counts = self.counts

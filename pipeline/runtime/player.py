@@ -10,17 +10,20 @@ from dataclasses import replace
 
 import numpy as np
 
-from pipeline.messages import Batch, Ending, Message
+from pipeline.box_files import DetectionFile
+from pipeline.messages import Batch, Ending, FootageSpan, Message, frame_rate
 from pipeline.runtime.cues import Cue
 from pipeline.runtime.report import recording_summary
 from pipeline.service.footage import batch_frames, open_batch
 from pipeline.service.models import SiteModels
-from stages.camera import CameraStages
+from stages.camera import CameraStages, in_view
+from stages.reading.frame import Frame
 from stages.reading.recording import Bookmark, Recording
 
 REST_SECONDS = 300.0
 _LONGEST_WAIT_FOR_REST = 6
 _BOOKMARK_SECONDS = 30.0
+_GAP_SECONDS = 1.0
 
 
 def play(site: SiteModels, cue: Cue, halted: Callable[[], bool]) -> Iterator[Message]:
@@ -31,7 +34,9 @@ def play(site: SiteModels, cue: Cue, halted: Callable[[], bool]) -> Iterator[Mes
     recording, mark = open_batch(batch, cue.files), next(reversed(batch.bookmarks), None)
     now = told_at = began = marked_at = batch.start + (Bookmark(*mark).elapsed if mark else 0)
     stages, marks, view = _stages(site, batch, mark[0] if mark else 0), list(batch.bookmarks), batch.view
-    untold, interrupted = 0, False
+    untold, interrupted, spans = 0, False, list(batch.spans)
+    file = site.settings.cameras[cue.camera].detections
+    given = DetectionFile(file) if file else None
     yield Message(cue.camera, now, batch=batch)
     for frame in batch_frames(batch, recording, mark):
         if interrupted := halted():
@@ -42,18 +47,23 @@ def play(site: SiteModels, cue: Cue, halted: Callable[[], bool]) -> Iterator[Mes
             marks.append(recording.bookmark(frame))
         if resting:
             findings = stages.finish()
-            batch = _advanced(batch, recording, stages, end=now, bookmarks=marks[:], view=view)
+            batch = _advanced(
+                batch, recording, stages, end=now, bookmarks=marks[:], view=view, spans=spans[:]
+            )
             yield Message(cue.camera, now, findings.sightings, untold, trails=findings.trails, batch=batch)
             stages, began, told_at, untold = _stages(site, batch, frame.number), frame.time, now, 0
         now, untold = frame.time, untold + 1
         view = view or frame.to_source(np.array([0, 0, *frame.shape[::-1]])).tolist()
         stages.counts["frames"] += 1
-        findings = stages.process(frame)
+        _extend(spans, frame)
+        findings = stages.process(frame, in_view(given.at(frame.number), frame)[0] if given else None)
         if findings.sightings or now > told_at + 1:
             yield Message(cue.camera, now, findings.sightings, untold, trails=findings.trails)
             told_at, untold = now, 0
     findings = stages.finish()
-    batch = _advanced(batch, recording, stages, end=now, bookmarks=marks, view=view, state="played")
+    batch = _advanced(
+        batch, recording, stages, end=now, bookmarks=marks, view=view, spans=spans, state="played"
+    )
     last = Message(
         cue.camera, now, frames=untold, trails=findings.trails, ending=_ending(cue, batch, interrupted)
     )
@@ -61,8 +71,19 @@ def play(site: SiteModels, cue: Cue, halted: Callable[[], bool]) -> Iterator[Mes
     yield last if interrupted else replace(last, sightings=findings.sightings, batch=batch)
 
 
+def _extend(spans: list[FootageSpan], frame: Frame) -> None:
+    last = spans[-1] if spans else None
+    # After a single frame the rate is not known yet.
+    unknown_rate = last and last.first_frame == last.last_frame
+    if last and (unknown_rate or frame.time - last.end < _GAP_SECONDS + 2 / frame_rate([last])):
+        spans[-1] = last._replace(last_frame=frame.number, end=frame.time)
+    else:
+        spans.append(FootageSpan(frame.number, frame.time, frame.number, frame.time))
+
+
 def _stages(site: SiteModels, batch: Batch, first_frame: int) -> CameraStages:
-    return site.stages(batch.camera, f"{batch.key}-{first_frame}", batch.timed, keep_trails=True)
+    own_boxes = site.settings.cameras[batch.camera].detections is not None
+    return site.stages(batch.camera, f"{batch.key}-{first_frame}", batch.timed, True, own_boxes)
 
 
 def _advanced(batch: Batch, recording: Recording, stages: CameraStages, **facts: object) -> Batch:

@@ -7,6 +7,7 @@ from contextlib import ExitStack, closing
 from dataclasses import replace
 from functools import partial
 
+from pipeline.box_files import DetectionFile
 from pipeline.digests import digest
 from pipeline.events import iso_time
 from pipeline.gallery.folders import folder_at
@@ -71,6 +72,10 @@ def _cues(site: SiteModels, plan: Plan) -> tuple[list[Cue], str | None]:
         )
         for name in site.cameras
     ]
+    for name in site.cameras:
+        # A mistake in it is better found before anything is played.
+        if file := site.settings.cameras[name].detections:
+            DetectionFile(file)
     unreadable = [cue for cue in cues if cue.problems and not (cue.batch or cue.earlier)]
     for cue in unreadable:
         log.error("%s: %s", cue.camera, cue.problems[0])
@@ -102,8 +107,9 @@ def _spread(site: SiteModels, cues: Sequence[Cue], plan: Plan, stack: ExitStack)
     frames = {cue.camera: cue.frames for cue in cues if cue.batch} or dict.fromkeys(site.cameras[:1], 0)
     others = site.divide(shares(frames, site.settings.inference.processes))
     processes = [(other, stack.enter_context(closing(SideProcess(other, plan.stop)))) for other in others]
-    for _, process in processes:
+    for other, process in processes:
         site.load()
+        other.follow_detector(site)
         process.load_models()
     return {name: process for other, process in processes for name in other.cameras}
 
@@ -119,7 +125,9 @@ def _stream(site: SiteModels, cue: Cue, process: SideProcess | None, plan: Plan,
 
 def _run_key(site: SiteModels, plan: Plan) -> str:
     """The same for runs whose results can be joined. It holds no path, so that a folder can be moved."""
-    settings, detector = site.settings, site.detector.name if site.cameras else None
+    # What `auto` stands for may change from run to run, which must not stop a case from growing.
+    settings = site.settings
+    detector = "auto" if settings.detector.model == "auto" else site.detector_name
     models = detector, settings.detector.every_frame, settings.appearance.threshold, site.calibration()
     inference = settings.inference.model_dump(exclude={"processes"})
     return f"{REPLAY} {digest(plan.role, settings.model_dump(include={'links', 'gait'}), models, inference)}"

@@ -1,20 +1,22 @@
 """The words in which a run tells of alerts, and of what it has done."""
 
 from collections import Counter
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from rich.text import Text
 
 from pipeline.events import Event, iso_time
-from pipeline.messages import Batch
+from pipeline.messages import Batch, frame_rate
 from pipeline.printing import clock, percent, title
+from pipeline.service.footage import laid_end_to_end
 from pipeline.service.mosaic import identity_colour
 from pipeline.terminal import tell
 from stages.tracking.quality import SMALLEST_HEIGHT
 
 _COUNTS = "frames", "dropped", "damaged_packets", "looks", "detections", "crops", "tracks", "tracks_with_gait"
-_SKIPPED = {
+SKIPPED = {
     "too_small": f"too small (under {SMALLEST_HEIGHT} pixels tall)",
     "too_brief": "too brief (in view for under a second)",
     "never_clear": "never clear of other people",
@@ -43,8 +45,12 @@ def tell_summary(summary: dict[str, Any], folder: Path) -> None:
         tell(f"No hand-offs: {reason}.")
 
 
+def skipped_tracks(counts: Mapping[str, int]) -> str:
+    return ", ".join(f"{counts[reason]} {words}" for reason, words in SKIPPED.items() if counts[reason])
+
+
 def camera_summary(counts: Counter[str], errors: list[str], **facts: Any) -> dict[str, Any]:
-    skipped = {reason: counts[reason] for reason in _SKIPPED}
+    skipped = {reason: counts[reason] for reason in SKIPPED}
     return {name: int(counts[name]) for name in _COUNTS} | {"skipped": skipped, "errors": errors} | facts
 
 
@@ -53,16 +59,19 @@ def recording_summary(
 ) -> dict[str, Any]:
     """Sums up all of a camera's batches, whether this run or an earlier one played them."""
     counts = sum((Counter(batch.counts) for batch in batches), Counter[str]())
-    start, end = (
-        min((each.start for each in batches), default=0),
-        max((each.end for each in batches), default=0),
-    )
+    start = min((each.start for each in batches), default=0)
+    spans = [
+        span._replace(first_frame=span.first_frame + shift, last_frame=span.last_frame + shift)
+        for batch, shift in laid_end_to_end(batches)
+        for span in batch.timeline
+    ]
     return camera_summary(
         counts,
         errors,
         new_frames=new_frames,
         start=iso_time(start) if batches and batches[0].timed else None,
-        fps=round((counts["frames"] - 1) / (end - start), 3) if end > start else 1.0,
+        fps=round(frame_rate(spans), 3),
+        spans=[each._asdict() | {"start": iso_time(each.start), "end": iso_time(each.end)} for each in spans],
         view=batches[-1].view if batches else None,
         notes=notes,
     )
@@ -88,7 +97,7 @@ def _sentence(event: Event) -> list[str | tuple[str, str]]:
     if event["type"] == "correction":
         return [(f"CORRECTION  an alert at {event['to']['camera']} is withdrawn", "yellow")]
     if event["type"] == "camera_offline":
-        return [(f"{event['camera']} is offline: {event['reason']}. Trying again.", "red")]
+        return [(f"{event['camera']} is offline: {event['reason']}", "red")]
     return [f"{event['camera']} is online."]
 
 
@@ -97,8 +106,8 @@ def _camera_line(camera: dict[str, Any]) -> str:
         return "; ".join(camera["errors"]) or "no frames were read."
     line = f"{camera['frames']} frames, {camera['tracks']} tracks ({camera['tracks_with_gait']} with gait)."
     if not camera["tracks"]:
-        reasons = [f"{count} {_SKIPPED[reason]}" for reason, count in camera["skipped"].items() if count]
-        line += f" Skipped: {', '.join(reasons)}." if reasons else " No people were found."
+        reasons = skipped_tracks(camera["skipped"])
+        line += f" Skipped: {reasons}." if reasons else " No people were found."
     if camera["dropped"]:
         line += f" {camera['dropped']} frames were dropped to keep up."
     if camera["damaged_packets"]:

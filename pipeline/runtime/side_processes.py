@@ -14,8 +14,8 @@ from pipeline.messages import Message
 from pipeline.runtime.cues import Cue
 from pipeline.runtime.player import play
 from pipeline.service.models import SiteModels, limit_threads
+from stages.cores import usable_cores
 from stages.errors import ReidError
-from stages.inference.network import usable_cores
 
 # Each has its own copies of the networks. Four keep about sixteen cores busy.
 _MOST_PROCESSES = 4

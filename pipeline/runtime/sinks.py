@@ -38,7 +38,7 @@ def conclude(
     seconds = round(time.monotonic() - began, 2)
     own, whole = sink.finish()
     models = {
-        "detector": site.detector.name if site.cameras else None,
+        "detector": site.detector_name,
         "appearance": site.embedder.fingerprint,
         "precision": site.embedder.precision,
     }

@@ -15,8 +15,8 @@ from pipeline.service.footage import batch_frames, file_marks, files_of, open_ba
 from pipeline.service.mosaic import Mosaic
 from stages.reading.decoding import SourceError
 from stages.reading.frame import Frame
+from stages.reading.listing import list_files
 from stages.reading.recording import Bookmark, Recording
-from stages.reading.segments import list_files
 from stages.records import Sighting
 
 _MARGIN_SECONDS, _LONGEST_SECONDS = 1.0, 30.0

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,7 @@ from pipeline.digests import digest
 from pipeline.messages import Batch, FileMark
 from pipeline.settings import CameraSettings
 from pipeline.settings.values import time_zone
+from stages.cache import sha256
 from stages.reading.frame import Frame, View
 from stages.reading.recording import Bookmark, Recording
 
@@ -19,7 +21,7 @@ _MOST_GUESSED_FILES = 2000
 
 @dataclass(frozen=True)
 class Footage:
-    """A camera's settings, in a form that a gallery can keep."""
+    """A camera's settings, in a form that a gallery can keep. `detections` is a digest of their file."""
 
     source: str
     crop: Any
@@ -29,22 +31,36 @@ class Footage:
     pattern: str | None
     timezone: str | None
     offset: float
+    rotate: int = 0
+    pixel_aspect: float | None = None
+    detections: str | None = None
 
     @classmethod
     def of(cls, camera: CameraSettings) -> "Footage":
         timing = camera.start_seconds, camera.fps, camera.start_pattern, camera.timezone, camera.clock_offset
-        return cls(str(Path(str(camera.source)).absolute()), camera.crop, camera.privacy_masks, *timing)
+        seeing = camera.rotate, camera.pixel_aspect, sha256(camera.detections) if camera.detections else None
+        return cls(
+            str(Path(str(camera.source)).absolute()), camera.crop, camera.privacy_masks, *timing, *seeing
+        )
+
+    @property
+    def view(self) -> View:
+        return View(self.crop, self.privacy_masks, self.rotate, self.pixel_aspect)
 
     def open(self) -> Recording:
-        view, zone = View(self.crop, self.privacy_masks), time_zone(self.timezone)
-        return Recording(Path(self.source), view, self.start, self.fps, self.pattern, zone, self.offset)
+        zone = time_zone(self.timezone)
+        return Recording(Path(self.source), self.view, self.start, self.fps, self.pattern, zone, self.offset)
 
 
 def open_batch(batch: Batch, files: Sequence[Path]) -> Recording:
     footage = Footage(**batch.footage)
-    view, zone = View(footage.crop, footage.privacy_masks), time_zone(footage.timezone)
-    stamped = batch.stamp is not None if batch.files else None
-    return Recording(files[0], view, batch.start, footage.fps, footage.pattern, zone, 0, files, stamped)
+    timing = batch.start, footage.fps, footage.pattern, time_zone(footage.timezone), 0
+    opened = partial(Recording, files[0], footage.view, *timing, files)
+    if batch.files:
+        return opened(batch.stamp is not None, batch.stamp, batch.played_before)
+    # Release 0.1.0 played it, and took starts only from a pattern or from metadata.
+    created = [each.created for each in opened(False).segments if each.created]
+    return opened(bool(footage.pattern) or len(set(created)) == len(files), min(created, default=None))
 
 
 def batch_frames(batch: Batch, recording: Recording, mark: Sequence[Any] | None = None) -> Iterator[Frame]:

@@ -14,12 +14,13 @@ from pipeline.settings import CameraSettings, Settings
 from stages.appearance.embedders import DEFAULT_MODEL, Embedder, load_embedder
 from stages.cache import cache_folder
 from stages.camera import CameraOptions, CameraStages
-from stages.detection.choice import load_detector
+from stages.detection.choice import FALLBACK, load_detector
 from stages.detection.detections import Detector
 from stages.errors import InputError
 from stages.inference import Compute
 from stages.reading.frame import View
-from stages.reading.live import with_login
+from stages.reading.logins import with_login
+from stages.reading.trust import Trust
 
 log = logging.getLogger(__name__)
 
@@ -38,9 +39,6 @@ class Models:
 
     def __init__(self, detector: str, appearance: str, folder: Path | None, compute: Compute) -> None:
         self._detector, self._appearance, self._folder, self._compute = detector, appearance, folder, compute
-
-    def load(self) -> None:
-        _ = self.detector, self.embedder
 
     @cached_property
     def detector(self) -> Detector:
@@ -62,12 +60,32 @@ class SiteModels(Models):
     """A site's settings with their models. `cameras` are those that this process reads: by default, all."""
 
     def __init__(
-        self, settings: Settings, folder: Path | None = None, cameras: list[str] | None = None
+        self,
+        settings: Settings,
+        folder: Path | None = None,
+        cameras: list[str] | None = None,
+        streaming: bool = True,
     ) -> None:
         self.settings, self.cameras = settings, list(settings.cameras) if cameras is None else cameras
         inference, callers = settings.inference, max(1, len(self.cameras))
-        compute = Compute(inference.device, inference.precision, callers, streaming=bool(self.cameras))
+        compute = Compute(
+            inference.device, inference.precision, callers, streaming=streaming and bool(self.cameras)
+        )
         super().__init__(settings.detector.model, settings.appearance.model, folder, compute)
+
+    @property
+    def detector_name(self) -> str | None:
+        """Loads the detector, unless no camera needs one. It is the same in every process of a site."""
+        needed = self.cameras and not all(camera.detections for camera in self.settings.cameras.values())
+        return self.detector.name if needed else None
+
+    def load(self) -> None:
+        _ = self.detector_name, self.embedder
+
+    def follow_detector(self, first: "SiteModels") -> None:
+        """Uses the detector that `first` has, even if `auto` could by now download a better one."""
+        if first.detector_name == FALLBACK:
+            self._detector = FALLBACK
 
     def divide(self, shares: list[list[str]]) -> list["SiteModels"]:
         """Keeps to the first share of the cameras, and gives a site for each other. Call it before `load`."""
@@ -125,7 +143,11 @@ class SiteModels(Models):
 
 
 def camera_view(camera: CameraSettings) -> View:
-    return View(camera.crop, camera.privacy_masks)
+    return View(camera.crop, camera.privacy_masks, camera.rotate, camera.pixel_aspect)
+
+
+def camera_trust(camera: CameraSettings) -> Trust:
+    return Trust(camera.fingerprint, camera.ca_file)
 
 
 def camera_address(camera: CameraSettings) -> str | int:

@@ -60,9 +60,9 @@ class Mosaic:
         self._container = av.open(path, "w", options={"movflags": "frag_keyframe+empty_moov"})
         rate = Fraction(fps).limit_denominator(1001)
         self._stream = self._container.add_stream("libx264", rate, {"preset": "superfast", "crf": "25"})
-        self._stream.height, self._stream.width = self._canvas.shape[:2]
+        self._stream.cctx.height, self._stream.cctx.width = self._canvas.shape[:2]
         # The encoder then works while the next frame is drawn.
-        self._stream.thread_type = "FRAME"
+        self._stream.cctx.thread_type = "FRAME"
 
     def show(
         self, camera: str, frame: Frame | None, people: Iterable[tuple[int | None, np.ndarray]] = ()

@@ -60,6 +60,7 @@ def chosen_batches(snapshot: Snapshot, camera: str, chosen: Sequence[str]) -> li
 
 def _write_mot(store: Store, path: Path, camera: str, chosen: Sequence[str]) -> np.ndarray:
     trails, identities, fps = list[Trail](), dict[str, int | None](), 1.0
+    cuts: list[int] = []
     for batch, shift in chosen_batches(store, camera, chosen):
         sightings, fps = batch_sightings(store, batch.key), max(fps, batch.fps)
         stored = store.get(tables.TRAILS, [numbered(each["serial"]) for each in sightings])
@@ -67,8 +68,9 @@ def _write_mot(store: Store, path: Path, camera: str, chosen: Sequence[str]) -> 
             codec.unpack_trail(each["id"], own) for each, own in zip(sightings, stored, strict=True) if own
         )
         trails += (replace(trail, frames=trail.frames + shift) for trail in found)
+        cuts += (span.first_frame + shift for span in batch.spans[1:])
         identities |= {each["id"]: each["identity"] for each in sightings}
-    rows = mot_rows(trails, identities.get, fps)
+    rows = mot_rows(trails, identities.get, fps, cuts)
     write_mot(mot_path(path, camera), rows)
     return rows
 

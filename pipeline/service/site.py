@@ -16,6 +16,7 @@ from numpy.typing import ArrayLike
 from threadpoolctl import ThreadpoolController
 
 from pipeline.alerts.outbox import Outbox
+from pipeline.box_files import MOST_BOXES
 from pipeline.events import Event
 from pipeline.gallery.reading import events_after, identity_of
 from pipeline.gallery.sqlite_store import SqliteStore
@@ -26,15 +27,15 @@ from pipeline.service.gallery_service import open_gallery
 from pipeline.service.ingest import Ingest
 from pipeline.service.models import SiteModels
 from pipeline.settings.loading import check_camera_name, gallery_at, settings_for_frames
-from stages.boxes import NO_BOXES, clipped, sizes
-from stages.camera import CameraStages
+from stages.boxes import NO_BOXES, sizes
+from stages.camera import CameraStages, in_view
 from stages.detection.detections import Detections
 from stages.errors import InputError, ReidError
 from stages.reading.frame import Frame, View
 
-MOST_BOXES, _MOST_UNSTORED = 1000, 2048
+_MOST_UNSTORED = 2048
 _CHORE_SECONDS, _LAST_WAIT_SECONDS = 0.1, 3
-_SMALLEST_FRAME, _SMALLEST_BOX = 16, 2
+_SMALLEST_FRAME = 16
 # A clock that steps back by more than this starts the camera's tracks afresh.
 _JITTER_SECONDS = 0.5
 
@@ -133,9 +134,8 @@ class Site:
                 shown = np.array([*state.stages.in_view.values()], np.float32).reshape(-1, 4)
                 sightings: list[str | None] = list(state.stages.in_view)
             else:
-                inside = clipped(frame.from_source(given.boxes), frame.shape)
-                usable = np.flatnonzero((sizes(inside) >= _SMALLEST_BOX).all(axis=1))
-                findings = state.stages.process(frame, Detections(inside[usable], given.scores[usable]))
+                inside, usable = in_view(given, frame)
+                findings = state.stages.process(frame, inside)
                 tracked = {usable[index]: each for index, each in state.stages.sighting_of.items()}
                 shown, sightings = given.boxes, [tracked.get(index) for index in range(len(given))]
             with self._lock:

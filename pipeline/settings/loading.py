@@ -10,10 +10,12 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from pipeline.digests import digest
 from pipeline.settings import schema
 from pipeline.settings.document import MAX_BYTES, Document, KeyPath, LineError
 from pipeline.settings.values import time_zone
-from stages.errors import InputError
+from stages.errors import InputError, ReidError
+from stages.reading.listing import camera_sources
 
 _EXAMPLE = "cameras:\n  lobby:\n    source: lobby.mp4"
 _MAX_NAME_BYTES = 64
@@ -33,6 +35,11 @@ _OTHER_WORDS = dict.fromkeys(("url", "path", "file", "uri", "src", "video", "str
     "start": "start_time",
     "masks": "privacy_masks",
     "offset": "clock_offset",
+    "rotation": "rotate",
+    "aspect": "pixel_aspect",
+    "sar": "pixel_aspect",
+    "verify": "fingerprint",
+    "insecure": "fingerprint",
 }
 
 
@@ -43,7 +50,12 @@ class _KeyProblem(Exception):
 
 
 def load_settings(path: Path, sourceless: bool = False) -> schema.Settings:
-    """Reads and checks a settings file. With `sourceless`, cameras need no source, nor to be listed."""
+    """Reads and checks a settings file, or makes the settings for a folder of footage.
+
+    With `sourceless`, cameras need no source, nor to be listed.
+    """
+    if path.is_dir():
+        return settings_from({"cameras": cameras_in(path)}, path.absolute(), str(path), sourceless)
     try:
         with path.open("rb") as file:
             content = file.read(MAX_BYTES + 1)
@@ -64,13 +76,34 @@ def settings_for_frames(settings: Path | str | Mapping[str, Any] | None) -> sche
     """Reads settings from a file or a dict, for a program that brings its own frames."""
     if isinstance(settings, Path | str):
         return load_settings(Path(settings), sourceless=True)
+    return settings_from(settings or {}, Path.cwd(), "settings", sourceless=True)
+
+
+def settings_from(
+    data: Mapping[str, Any], base: Path, label: str, sourceless: bool = False
+) -> schema.Settings:
+    """Checks settings that are no file's. Their paths start at `base`, and messages call them `label`."""
     try:
-        text = json.dumps(dict(settings or {}), default=_plain, ensure_ascii=False)
-        return _checked(Document(text.encode()), Path.cwd(), sourceless=True)
+        text = json.dumps(dict(data), default=_plain, ensure_ascii=False)
+        return _checked(Document(text.encode(errors="replace")), base, sourceless)
     except LineError as error:
-        raise InputError(f"settings: {error}") from None
+        raise InputError(f"{label}: {error}") from None
     except _KeyProblem as error:
-        raise InputError(f"settings: {error.key}: {error}") from None
+        raise InputError(f"{label}: {error.key}: {error}") from None
+
+
+def cameras_in(folder: Path) -> dict[str, str]:
+    """Each camera's source, by a name that is short enough."""
+    try:
+        sources = camera_sources(folder)
+    except ReidError as error:
+        raise InputError(f"Cannot tell the cameras: {error}.") from None
+    cameras = {}
+    for name, source in sources.items():
+        start = name.encode(errors="replace")[: _MAX_NAME_BYTES - 13].decode(errors="ignore")
+        # Without the dot, a folder named 1 could be taken for a device, and ~1 for a home.
+        cameras[name if start == name else f"{start}-{digest(name)}"] = f"./{source}"
+    return cameras
 
 
 def _plain(value: Any) -> Any:

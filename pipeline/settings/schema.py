@@ -1,10 +1,12 @@
 """Every setting, with its default."""
 
 import re
+import ssl
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
+    AfterValidator,
     BaseModel,
     ConfigDict,
     Field,
@@ -20,10 +22,13 @@ from pipeline.settings.values import (
     LIVE_SCHEMES,
     Crop,
     Duration,
+    Fingerprint,
     Hours,
     Moment,
     Offset,
+    PixelAspect,
     Polygon,
+    Rotation,
     Several,
     Zone,
     clean_url,
@@ -31,7 +36,8 @@ from pipeline.settings.values import (
     time_zone,
 )
 from stages.errors import ReidError
-from stages.reading.segments import name_pattern, wall_clock_seconds
+from stages.reading.names import name_pattern, wall_clock_seconds
+from stages.reading.trust import TLS_PORTS
 
 MAX_CAMERAS = 1024
 MAX_RECEIVERS = 32
@@ -49,7 +55,16 @@ def _existing_file(text: Any, info: ValidationInfo) -> Path:
     return path
 
 
+def _certificates(path: Path) -> Path:
+    try:
+        ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_verify_locations(path)
+    except OSError:
+        raise ValueError(f"{path} holds no certificate in PEM form") from None
+    return path
+
+
 File = Annotated[Path, PlainValidator(_existing_file)]
+Authorities = Annotated[File, AfterValidator(_certificates)]
 
 
 class Section(BaseModel):
@@ -69,6 +84,10 @@ class CameraSettings(Section):
     source: Path | str | int = Field(repr=False)
     username: str | None = None
     password: SecretStr | None = None
+    fingerprint: Fingerprint | None = None
+    ca_file: Authorities | None = None
+    rotate: Rotation = 0
+    pixel_aspect: PixelAspect | None = None
     crop: Crop = (0, 0, 1, 1)
     privacy_masks: tuple[Polygon, ...] = ()
     zones: dict[str, Polygon] = {}
@@ -77,6 +96,7 @@ class CameraSettings(Section):
     timezone: Zone | None = None
     clock_offset: Offset = 0
     fps: Annotated[float, Field(gt=0, le=1000)] | None = None
+    detections: File | None = None
 
     @property
     def live(self) -> bool:
@@ -114,6 +134,10 @@ class CameraSettings(Section):
         for key in ("start_time", "start_pattern", "clock_offset"):
             if self.live and getattr(self, key):
                 raise ValueError(f"{key} is for recordings; a live camera's time is the present")
+        if self.live and self.detections:
+            raise ValueError("detections from a file are for recordings")
+        if (self.fingerprint or self.ca_file) and str(self.source).partition("://")[0] not in TLS_PORTS:
+            raise ValueError(f"only an address that starts with {', '.join(TLS_PORTS)} has a certificate")
         try:
             _ = self.start_seconds
         except ReidError as error:
@@ -204,7 +228,7 @@ class ReceiverSettings(Section):
     username: str | None = None
     password: SecretStr | None = None
     secret: SecretStr | None = None
-    ca_file: File | None = None
+    ca_file: Authorities | None = None
     topic: Annotated[str, Field(pattern=r"^[^+#\x00$][^+#\x00]*$")] = "reid"
     home_assistant: bool = True
     stream: str = "reid:alerts"

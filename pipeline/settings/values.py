@@ -12,7 +12,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator
 
 Item = TypeVar("Item")
 
-LIVE_SCHEMES = ("rtsp", "rtsps", "http", "https")
+LIVE_SCHEMES = ("rtsp", "rtsps", "http", "https", "rtmp", "rtmps", "srt")
 _UNIT_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
 _LARGEST_OFFSET = 100 * 365 * 86400
 
@@ -61,6 +61,29 @@ def _hours(text: Any) -> tuple[int, int]:
     if not (match := re.fullmatch(f"{clock}[-–]{clock}", str(text))):
         raise ValueError("give the hours like 22:00-06:00")
     return 60 * int(match[1]) + int(match[2]), 60 * int(match[3]) + int(match[4])
+
+
+def _clockwise(text: Any) -> int:
+    if not re.fullmatch(r"[+-]?(0|90|180|270)°?", str(text).strip()):
+        raise ValueError("give the degrees clockwise that make the picture upright: 90, 180 or 270")
+    return int(str(text).strip().removesuffix("°")) % 360
+
+
+def _pixel_aspect(text: Any) -> float:
+    number = r"\s*(\d{1,5}(?:\.\d+)?)\s*"
+    match = re.fullmatch(f"{number}(?:[:/]{number})?", str(text))
+    if not match or not 0.25 <= (aspect := float(match[1]) / (float(match[2] or 1) or math.inf)) <= 4:
+        raise ValueError("give a pixel's width over its height, from 0.25 to 4, such as 2 or 12:11")
+    return aspect
+
+
+def _fingerprint(text: Any) -> str:
+    digits = re.sub(r"^sha-?256( fingerprint)?|[\s:=]", "", str(text).strip().lower())
+    if not re.fullmatch("[0-9a-f]{64}", digits):
+        raise ValueError(
+            "give the certificate's SHA-256, as `reid doctor` shows it: sha256: and 64 hex digits"
+        )
+    return digits
 
 
 def _one_or_more(value: Any) -> Any:
@@ -114,6 +137,9 @@ Polygon = Annotated[tuple[tuple[Fraction, Fraction], ...], Field(min_length=3)]
 Duration = Annotated[float, PlainValidator(duration_seconds)]
 Moment = Annotated[datetime, BeforeValidator(iso_moment)]
 Offset = Annotated[float, PlainValidator(_offset_seconds)]
+Rotation = Annotated[int, PlainValidator(_clockwise)]
+PixelAspect = Annotated[float, PlainValidator(_pixel_aspect)]
+Fingerprint = Annotated[str, PlainValidator(_fingerprint)]
 Zone = Annotated[str, AfterValidator(_checked_zone)]
 Hours = Annotated[tuple[int, int], PlainValidator(_hours)]
 Several = Annotated[tuple[Item, ...], BeforeValidator(_one_or_more)]

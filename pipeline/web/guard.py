@@ -3,6 +3,7 @@
 import secrets
 import time
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from pathlib import Path
 from urllib.parse import parse_qs, urlsplit
 
@@ -11,7 +12,7 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import HTMLResponse, JSONResponse, RedirectResponse
 
 from pipeline.gallery.store import Store, StoreError
-from pipeline.service.accounts import Account, find_account, key_hash
+from pipeline.service.accounts import Account, all_accounts, find_account, key_hash
 from stages.probes import MAX_BYTES
 
 SESSION_SECONDS, LINK_SECONDS = 12 * 3600, 3600
@@ -34,8 +35,13 @@ class Guard:
         # Sessions by their cookies' hashes: when each ends, and its account's hash or None for the link's.
         self._sessions: dict[str, tuple[float, str | None]] = {}
         self._links: dict[str, float] = {}
+        self._last_accounts: dict[str, Account] = {}
         # Browsers send a cookie to every port of a host, so each console has a name of its own.
         self._cookie = f"reid-{secrets.token_hex(4)}"
+
+    def read_accounts(self) -> dict[str, Account]:
+        self._last_accounts = all_accounts(self._store)
+        return self._last_accounts
 
     def first_use_link(self) -> str:
         """A path that signs an admin in, once."""
@@ -75,6 +81,11 @@ class Guard:
 
     def _account(self, request: Request) -> Account | None:
         scheme, _, key = request.headers.get("authorization", "").partition(" ")
+        if scheme.lower() == "bearer" and request.scope["path"] == "/metrics":
+            # Metrics matter most while the gallery is away, so the accounts last read will do.
+            with suppress(StoreError):
+                self.read_accounts()
+            return self._last_accounts.get(key_hash(key))
         if scheme.lower() == "bearer":
             return find_account(self._store, key_hash(key))
         ends, hashed = self._sessions.get(key_hash(request.cookies.get(self._cookie, "")), (0, None))

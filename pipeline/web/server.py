@@ -17,7 +17,6 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from pipeline.gallery.decisions import Conflict
 from pipeline.gallery.reading import NotFound
 from pipeline.monitoring import Monitor
-from pipeline.service.accounts import all_accounts
 from pipeline.service.gallery_service import GalleryService
 from pipeline.settings.schema import CONSOLE_PORT, ConsoleSettings
 from pipeline.terminal import tell
@@ -61,6 +60,7 @@ def build_app(service: GalleryService, monitor: Monitor, guard: Guard) -> FastAP
         ]
         return JSONResponse({"detail": str(error), "choices": choices}, 400)
 
+    @app.head("/healthz", include_in_schema=False)
     @app.get("/healthz")
     async def health() -> Response:
         """Open to anyone. 503 if the run has made no progress for half a minute."""
@@ -101,7 +101,7 @@ def serving(service: GalleryService, settings: ConsoleSettings, monitor: Monitor
         url = (
             f"http{'s' * config.is_ssl}://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
         )
-        if any(account.role == "admin" for account in all_accounts(service.store).values()):
+        if any(account.role == "admin" for account in guard.read_accounts().values()):
             tell(f"Console: {url}")
         else:
             url += guard.first_use_link()

@@ -1,5 +1,6 @@
 """Person crops to appearance vectors, by any of the supported models."""
 
+import logging
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
@@ -11,17 +12,27 @@ from stages.appearance.crops import IMAGENET_DEVIATION, IMAGENET_MEAN, resize_cr
 from stages.cache import sha256
 from stages.errors import InputError
 from stages.inference import Compute, Network, TorchModel, load_network
-from stages.inference.examples import example_crops
+from stages.inference.examples import example_crops, stock_crops
 from stages.quiet import quietly
 from stages.vectors import unit
 
 if TYPE_CHECKING:
     import torch
 
+log = logging.getLogger(__name__)
+
 DEFAULT_MODEL = "resnet50tp"
 SHIPPED_WEIGHTS = Path(__file__).with_name("resnet50tp.safetensors")
 # ONNX files carry no threshold. This one suits OSNet, and the matcher raises it where impostors look alike.
 _ONNX_THRESHOLD = 0.65
+# The mean and deviation that an ONNX file may expect, by what each adds to its fingerprint.
+_SCALINGS = {
+    "": (IMAGENET_MEAN, IMAGENET_DEVIATION),
+    "-to255": ([0] * 3, [1] * 3),
+    "-to1": ([0] * 3, [255] * 3),
+}
+# In cosines. OSNet has 0.47 with the right scaling, and at most 0.28 with a wrong one.
+_GOOD_SEPARATION, _LEAST_SEPARATION = 0.4, 1e-4
 _CROPS_AT_ONCE = 32
 # A few channels of the first layers dwarf the rest, so int8 there triples the error of the cosines.
 _KEEP_FLOAT = r".*\.head.*", r".*trunk\.(conv1|relu|maxpool)/.*", r".*layer1\.0\..*"
@@ -125,13 +136,42 @@ def checkpoint_model(path: Path, models: Path | None = None) -> TorchModel:
 def _checkpoint_embedder(path: Path, models: Path | None, compute: Compute) -> Embedder:
     info, model = read_checkpoint_info(path), checkpoint_model(path, models)
     network = load_network(model, compute)
-    return NetworkEmbedder(network, model.shape[1:], model.key, info.threshold, info.trained_on)
+    embedder = NetworkEmbedder(network, model.shape[1:], model.key, info.threshold, info.trained_on)
+    return embedder if path == SHIPPED_WEIGHTS else _checked(embedder, path)
 
 
 def _onnx_embedder(path: Path, compute: Compute) -> Embedder:
     from stages.inference.openvino_backend import OpenVinoNetwork
 
-    network = OpenVinoNetwork(path, compute, IMAGENET_MEAN, IMAGENET_DEVIATION)
-    size = network.shape[1:] if min(network.shape[1:]) > 0 else (256, 128)
-    weights = path.with_suffix(".bin") if path.suffix.lower() == ".xml" else path
-    return NetworkEmbedder(network, size, f"onnx-{sha256(weights)[:16]}", _ONNX_THRESHOLD, {})
+    def fed(scaling: str) -> Embedder:
+        network = OpenVinoNetwork(path, compute, *_SCALINGS[scaling])
+        size = network.shape[1:] if min(network.shape[1:]) > 0 else (256, 128)
+        weights = path.with_suffix(".bin") if path.suffix.lower() == ".xml" else path
+        return NetworkEmbedder(network, size, f"onnx-{sha256(weights)[:16]}{scaling}", _ONNX_THRESHOLD, {})
+
+    usual = fed("")
+    if (usual_gap := _separation(usual)) >= _GOOD_SEPARATION:
+        return usual
+    others = {scaling: fed(scaling) for scaling in _SCALINGS if scaling}
+    gap, scaling = max((_separation(each), scaling) for scaling, each in others.items())
+    if gap < max(1.5 * usual_gap, _GOOD_SEPARATION / 2):
+        return _checked(usual, path)
+    log.info("%s normalises its own input, so it is given pixels from 0 to %s.", path.name, scaling[3:])
+    return others[scaling]
+
+
+def _separation(embedder: Embedder) -> float:
+    """By how much two pictures of one person are more alike than those of two people, on a few probes."""
+    with np.errstate(all="ignore"):
+        first, second = (embedder(crops) for crops in zip(*stock_crops(), strict=True))
+        cosines, same = first @ second.T, np.eye(len(first), dtype=bool)
+        return float(np.nan_to_num(cosines[same].mean() - cosines[~same].mean()))
+
+
+def _checked(embedder: Embedder, path: Path) -> Embedder:
+    if _separation(embedder) < _LEAST_SEPARATION:
+        raise InputError(
+            f"{path} cannot tell five very different people apart, so it is no working appearance model. Its "
+            "first output must be a vector for each RGB picture."
+        )
+    return embedder

@@ -1,11 +1,14 @@
 """Loads the detector that a name or a path stands for."""
 
+import json
 import logging
 import re
+from http.client import HTTPException
 from pathlib import Path
 
-from stages.cache import cache_folder, cached, download
+from stages.cache import cache_folder, cached, download, sha256
 from stages.detection.detections import Detector
+from stages.detection.stills import finds_people
 from stages.detection.yolo import load_yolo
 from stages.errors import InputError, ReidError
 from stages.hub import hub_folder
@@ -17,6 +20,7 @@ log = logging.getLogger(__name__)
 DEFAULT_YOLO = "yolo11n-seg"
 FALLBACK = "facebook/detr-resnet-50"
 ULTRALYTICS_DOWNLOADS = "https://github.com/ultralytics/assets/releases/download/v8.4.0"
+ULTRALYTICS_RELEASE = "https://api.github.com/repos/ultralytics/assets/releases/tags/v8.4.0"
 _PATIENCE_SECONDS = 4
 
 
@@ -30,20 +34,25 @@ def load_detector(
     """
     name = _automatic(models) if name == "auto" else str(name)
     path = _local(name, models)
-    if path is None and re.fullmatch(r"yolo[\w.]+-seg(\.pt)?", name):
+    if path is None and re.fullmatch(r"yolo\w+(-seg|-pose)?(\.pt)?", name):
         path = _download_yolo(name)
     elif path is None and re.fullmatch(r"[\w-]+/[\w.-]+", name) and Path(name).suffix not in (".pt", ".onnx"):
         path = hub_folder(name, models)
     if path is None:
         raise InputError(
-            f"There is no detector '{name}'. Use auto, an Ultralytics segmentation model such as "
+            f"There is no detector '{name}'. Use auto, an Ultralytics model such as "
             "yolo11s-seg, a path, or a Hugging Face id."
         )
     if (path / "config.json").is_file():
         from stages.detection.hub_detector import HubDetector
 
-        return HubDetector(name, path, compute or Compute())
-    return load_yolo(path, compute or Compute())
+        detector: Detector = HubDetector(name, path, compute or Compute())
+    else:
+        detector = load_yolo(path, compute or Compute())
+    # It may have been trained for overhead or thermal views, so this is no reason to refuse it.
+    if name not in (DEFAULT_YOLO, FALLBACK) and not finds_people(detector):
+        log.warning("%s does not find the people in an ordinary street photo. It may find none here.", name)
+    return detector
 
 
 def _local(name: str, models: Path | None) -> Path | None:
@@ -54,28 +63,31 @@ def _local(name: str, models: Path | None) -> Path | None:
 
 def _download_yolo(name: str) -> Path:
     file = f"{name.removesuffix('.pt')}.pt"
+
+    def obtain(path: Path) -> None:
+        download(f"{ULTRALYTICS_DOWNLOADS}/{file}", path, _PATIENCE_SECONDS)
+        if f"sha256:{sha256(path)}" != _published_digest(file, path.with_suffix(".json")):
+            raise ValueError("its SHA-256 is not the one that the release lists")
+
     try:
-        return cached(file, lambda path: download(f"{ULTRALYTICS_DOWNLOADS}/{file}", path, _PATIENCE_SECONDS))
-    except OSError as error:
+        return cached(file, obtain)
+    except (OSError, ValueError, HTTPException) as error:
         raise ReidError(
             f"Cannot download {file} from GitHub ({error}). Put it in the --models folder."
         ) from error
 
 
+def _published_digest(file: str, scratch: Path) -> str | None:
+    download(ULTRALYTICS_RELEASE, scratch, _PATIENCE_SECONDS)
+    assets = json.loads(scratch.read_bytes()).get("assets", ())
+    return next((asset.get("digest") for asset in assets if asset.get("name") == file), None)
+
+
 def _automatic(models: Path | None) -> str:
-    """YOLO if it can be had. A failed download is remembered, so that later runs neither wait nor differ."""
-    if _local(DEFAULT_YOLO, models):
-        return DEFAULT_YOLO
-    remembered = cache_folder() / "yolo-unavailable"
-    if not remembered.exists():
-        try:
-            _download_yolo(DEFAULT_YOLO)
-            return DEFAULT_YOLO
-        except ReidError:
-            remembered.touch()
-    log.warning(
-        "YOLO11n-seg could not be downloaded, so the slower %s detects people. To use YOLO, put %s.pt in the "
-        "--models folder or set detector.model to %s.",
-        *(FALLBACK, DEFAULT_YOLO, DEFAULT_YOLO),
-    )
-    return FALLBACK
+    """YOLO if it can be had. Each run tries anew."""
+    try:
+        _ = _local(DEFAULT_YOLO, models) or _download_yolo(DEFAULT_YOLO)
+    except ReidError as error:
+        log.warning("%s Until then the slower %s detects people.", error, FALLBACK)
+        return FALLBACK
+    return DEFAULT_YOLO

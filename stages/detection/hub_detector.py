@@ -14,13 +14,14 @@ from stages.detection.detections import Detections, DetectorProfile, nms
 from stages.errors import InputError
 from stages.inference import Compute, TorchModel, load_network
 from stages.inference.examples import example_scenes
+from stages.inference.network import LEAST_SIDE
 
 if TYPE_CHECKING:
     import torch
 
 _LOWEST_SCORE = 0.3
 _SAME_PERSON_IOU = 0.6
-# RegionScheduler loses too much in int8. The convolutions, which are most of the work, do not.
+# The transformer loses too much in int8. The convolutions, which are most of the work, do not.
 _TRANSFORMER = (r"^(?!.*backbone).*(linear|matmul|attention|layer_norm|add|mul).*",)
 
 
@@ -64,7 +65,7 @@ class HubDetector:
             key, build, lambda: example_scenes(8, *(canvas or (320, 384))), shape, _TRANSFORMER
         )
         self._network = load_network(model, compute)
-        logits = self._network(np.zeros((1, *(canvas or (64, 64)), 3), np.uint8))[0]
+        logits = self._network(np.zeros((1, *(canvas or (LEAST_SIDE,) * 2), 3), np.uint8))[0]
         # Models with a "no object" class were trained with softmax, and score far higher than the others.
         self._softmax = logits.shape[-1] > self._classes
         # They need the whole scene: on packed regions DETR misses most people. It takes a grey margin

@@ -9,6 +9,7 @@ import numpy as np
 
 from stages.boxes import areas, centres, clipped, insets, sizes
 from stages.detection.detections import Detections, Detector, DetectorProfile, nms
+from stages.inference.network import LEAST_SIDE
 
 _GREY = 114
 _GAP = 4
@@ -42,7 +43,7 @@ def whole_frame(shape: tuple[int, ...], scale: float, profile: DetectorProfile) 
     height, width = (max(1, round(side * scale)) for side in shape[:2])
     # DETR places boxes badly in a very narrow picture.
     least_width = 2 * height // 3 if profile.stretch else 0
-    canvas = profile.canvas or (_round_up(height, 32), _round_up(max(width, least_width), 32))
+    canvas = profile.canvas or (_canvas_side(height), _canvas_side(max(width, least_width)))
     if profile.stretch:
         height, width = canvas
     return Layout(np.array([[0, 0, shape[1], shape[0]]]), np.array([[0, 0, width, height]]), *canvas)
@@ -61,9 +62,7 @@ def tiles(shape: tuple[int, ...], scale: float, side: int) -> list[Layout]:
 
 def one_region(region: np.ndarray, scale: float) -> Layout:
     width, height = np.maximum(1, (sizes(region) * scale).round().astype(int)).tolist()
-    return Layout(
-        region[None], np.array([[0, 0, width, height]]), _round_up(height, 32), _round_up(width, 32)
-    )
+    return Layout(region[None], np.array([[0, 0, width, height]]), _canvas_side(height), _canvas_side(width))
 
 
 def cover(regions: np.ndarray, scales: np.ndarray, shape: tuple[int, ...]) -> list[Layout]:
@@ -101,8 +100,8 @@ def pack(regions: np.ndarray, scales: np.ndarray) -> Layout | None:
     return None
 
 
-def _round_up(value: int, step: int) -> int:
-    return int(-(-value // step) * step)
+def _canvas_side(pixels: int) -> int:
+    return max(LEAST_SIDE, int(-(-pixels // 32) * 32))
 
 
 def _merged(regions: np.ndarray, scales: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -1,4 +1,4 @@
-"""Ultralytics segmentation models. Ultralytics loads them; the frames take a shorter way."""
+"""Ultralytics' YOLO models, with or without masks. Ultralytics loads them; the frames take a shorter way."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -10,9 +10,11 @@ from stages.boxes import from_centres
 from stages.cache import sha256
 from stages.detection.detections import Detections, Detector, DetectorProfile, Mask, nms
 from stages.detection.packing import CANVASES
+from stages.detection.stills import finds_people
 from stages.errors import InputError
 from stages.inference import Compute, Network, TorchModel, load_network
 from stages.inference.examples import example_scenes
+from stages.inference.network import LEAST_SIDE
 
 if TYPE_CHECKING:
     import torch
@@ -26,19 +28,21 @@ _SIDE = 640
 # A copy of the network takes 0.3 s to prepare, which the larger, rarer canvases do not repay.
 _USUAL_SIZES = CANVASES[:4]
 # The end of the head mixes pixel coordinates with scores, which no single int8 range can hold.
-_HEAD_ARITHMETIC = (r".*model\.2[23]/.*", r".*model\.2[23]\.dfl.*")
+_HEAD_ARITHMETIC = (r".*model\.(22|head)/.*", r".*model\.head\.dfl.*")
+_HEADS = {"Detect", "v10Detect", "Segment", "Segment26", "Pose", "Pose26"}
 
 
 class YoloDetector:
     def __init__(self, name: str, network: Network, profile: DetectorProfile, person: int = 0) -> None:
         self.name, self.profile, self._network, self._person = name, profile, network, person
-        height, width = profile.canvas or (64, 64)
+        height, width = profile.canvas or (LEAST_SIDE, LEAST_SIDE)
         probe = network(np.zeros((1, height, width, 3), np.uint8))
-        if len(probe) != 2 or probe[1].ndim != 4:
-            raise InputError(f"{name} is not a segmentation model. Use one such as yolo11n-seg.")
-        self._mask_weights = probe[1].shape[1]
+        if len(probe) > 2 or probe[0].ndim != 3 or min(probe[0].shape[1:]) < 5:
+            raise InputError(f"{name} does not give what a YOLO detection or segmentation model gives.")
+        self._mask_weights = probe[1].shape[1] if probe[-1].ndim == 4 else 0
 
     def __call__(self, image: np.ndarray, masks: bool) -> Detections:
+        masks = masks and self._mask_weights > 0
         outputs = self._network(image[None], 2 if masks else 1)
         boxes, scores, weights = self._candidates(outputs[0][0], image.shape)
         kept = nms(boxes, scores, _SAME_PERSON_IOU)
@@ -109,18 +113,22 @@ def load_yolo(path: Path, compute: Compute) -> Detector:
 
     from stages.inference.openvino_backend import OpenVinoNetwork
 
-    export = OpenVinoNetwork(
-        graph, compute, deviation=(255, 255, 255), usual_sizes=_USUAL_SIZES, exact_floats=True
-    )
     about = graph.with_name("metadata.yaml")
     person = _person_class(yaml.safe_load(about.read_bytes())["names"], path) if about.is_file() else 0
-    _, height, width = export.shape
-    profile = (
-        DetectorProfile(_SIDE, _CONFIDENT_SCORE, _PERSON_HEIGHT)
-        if height < 0
-        else DetectorProfile(max(height, width), _CONFIDENT_SCORE, None, (height, width))
-    )
-    return YoloDetector(path.name, export, profile, person)
+
+    def export(white: int) -> Detector:
+        network = OpenVinoNetwork(graph, compute, (0, 0, 0), [white] * 3, _USUAL_SIZES, exact_floats=True)
+        _, height, width = network.shape
+        profile = (
+            DetectorProfile(_SIDE, _CONFIDENT_SCORE, _PERSON_HEIGHT)
+            if height < 0
+            else DetectorProfile(max(height, width), _CONFIDENT_SCORE, None, (height, width))
+        )
+        return YoloDetector(path.name, network, profile, person)
+
+    # Some exports scale the pixels themselves.
+    usual = export(255)
+    return usual if finds_people(usual) or not finds_people(unscaled := export(1)) else unscaled
 
 
 def yolo_model(path: Path, cuda: bool) -> TorchModel:
@@ -140,7 +148,7 @@ def _open(path: Path) -> "ultralytics.YOLO":
     import ultralytics
 
     try:
-        return ultralytics.YOLO(path, task="segment")
+        return ultralytics.YOLO(path)
     except Exception as error:  # unpickling and every export's run-time raise their own kinds
         raise InputError(f"Ultralytics cannot load {path}: {error}") from error
 
@@ -158,11 +166,19 @@ def _person_only(path: Path, cuda: bool) -> "torch.nn.Module":
     from stages.inference.standardise import Standardised
 
     loaded = _open(path)
-    if loaded.task != "segment":
-        raise InputError(f"{path.name} is not a segmentation model. Use one such as yolo11n-seg.")
-    network, person = loaded.model.float().eval().fuse(verbose=False), _person_class(loaded.names, path)
-    head = network.model[-1]
-    for scorer in (*(head.cv3 or ()), *getattr(head, "one2one_cv3", ())):
+    network = loaded.model.float().eval()
+    if type(head := network.model[-1]).__name__ not in _HEADS:
+        raise InputError(f"{path.name} is no YOLO model for detection or segmentation, such as yolo11n-seg.")
+    person = _person_class(loaded.names, path)
+    # An end-to-end head picks a fixed number of boxes. Its usual branch, with our NMS, suits any canvas.
+    for branch in [name for name, _ in head.named_children() if name.startswith("one2one_")]:
+        if getattr(head, usual := branch.removeprefix("one2one_")) is None:
+            setattr(head, usual, getattr(head, branch))
+        setattr(head, branch, None)
+    network.fuse(verbose=False)
+    # Its number differs between families, and int8 must know it by name.
+    network.model._modules["head"] = network.model._modules.pop(str(len(network.model) - 1))
+    for scorer in head.cv3:
         last = scorer[-1]
         last.weight, last.bias = (
             torch.nn.Parameter(p[person : person + 1].clone()) for p in (last.weight, last.bias)
@@ -170,4 +186,6 @@ def _person_only(path: Path, cuda: bool) -> "torch.nn.Module":
         last.out_channels = 1
     # A dynamic head makes its anchors in each call: a trace needs that, and a CUDA graph cannot hold it.
     head.nc, head.export, head.dynamic, head.format = 1, True, not cuda, "openvino"
-    return Standardised(network, (0, 0, 0), (255, 255, 255), tuple)
+    return Standardised(
+        network, (0, 0, 0), (255, 255, 255), lambda out: out if type(out) is tuple else (out,)
+    )

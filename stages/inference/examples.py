@@ -39,6 +39,26 @@ def example_scenes(count: int, height: int, width: int) -> Iterator[np.ndarray]:
         yield (_relight(scene, rng) if index % 2 else scene)[None]
 
 
+def stock_people(height: int) -> tuple[np.ndarray, np.ndarray]:
+    """A street with three people, scaled to this height, and their boxes."""
+    photo = stock_photo("bus.jpg")
+    scale = height / len(photo)
+    small = cv2.resize(photo, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
+    return small, np.array(_PEOPLE["bus.jpg"], np.float32) * scale
+
+
+def stock_crops() -> list[tuple[np.ndarray, np.ndarray]]:
+    """Two pictures of each of five people. The second is mirrored, darker, smaller and cut a little off."""
+    pairs = []
+    for name, boxes in _PEOPLE.items():
+        photo = stock_photo(name)
+        for left, top, right, bottom in boxes:
+            crop = photo[top:bottom, left:right]
+            other = cv2.resize(crop[len(crop) // 16 :, ::-1], (40, 100), interpolation=cv2.INTER_AREA)
+            pairs.append((crop, (0.8 * other).astype(np.uint8)))
+    return pairs
+
+
 def example_crops(count: int, height: int, width: int) -> Iterator[np.ndarray]:
     """Batches of one person, in varied colours and sharpness."""
     rng = np.random.default_rng(0)

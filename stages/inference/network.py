@@ -1,9 +1,11 @@
 """What a network is to the stages, and where it may run."""
 
-import os
+import logging
 import shutil
+import warnings
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import cache
 from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
@@ -14,8 +16,11 @@ if TYPE_CHECKING:
     import torch
 
 
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+log = logging.getLogger(__name__)
+
+# The least height and width of an input of free size. With 64 or less, OpenVINO's int8 is reported to crash
+# on Xeons with AMX, and below 128 an end-to-end YOLO has fewer anchors than it gives boxes.
+LEAST_SIDE = 128
 
 
 class Network(Protocol):
@@ -50,11 +55,31 @@ class Compute:
         # Importing PyTorch takes seconds, so a machine without NVIDIA's driver is spared it.
         if self.device == "cpu" or (self.device == "auto" and not shutil.which("nvidia-smi")):
             return False
-        import torch
+        if self.device == "cuda" and (problem := cuda_problem()):
+            raise InputError(f"The device is set to cuda, but {problem}. Use auto or cpu.")
+        return self.device == "cuda" or _automatic_cuda()
 
-        if self.device == "cuda" and not torch.cuda.is_available():
-            raise InputError("The device is set to cuda, but PyTorch finds no CUDA GPU. Use auto or cpu.")
-        return torch.cuda.is_available()
+
+@cache
+def _automatic_cuda() -> bool:
+    if problem := cuda_problem():
+        log.warning("The CPU is used, since %s.", problem)
+    return not problem
+
+
+def cuda_problem() -> str | None:
+    """Runs a little work on the GPU. PyTorch also offers one that is too old or too new for its build."""
+    import torch
+
+    with warnings.catch_warnings(action="ignore"):
+        if not torch.cuda.is_available():
+            return f"PyTorch {torch.__version__} finds no CUDA GPU"
+        try:
+            ones = torch.ones(1, 1, 4, 4, device="cuda")
+            torch.nn.functional.conv2d(ones, ones).relu().item()
+        except (RuntimeError, AssertionError) as error:
+            return f"PyTorch {torch.__version__} cannot run on this GPU ({str(error).partition(chr(10))[0]})"
+    return None
 
 
 @dataclass(frozen=True)

@@ -11,8 +11,9 @@ from filelock import FileLock
 from openvino.preprocess import PrePostProcessor
 
 from stages.cache import cache_folder
+from stages.cores import usable_cores
 from stages.errors import InputError
-from stages.inference.network import Compute, usable_cores
+from stages.inference.network import LEAST_SIDE, Compute
 
 # One caller's copies of a network, by the size of input that each is fixed to.
 _Lane = dict[tuple[int, ...] | None, ov.InferRequest]
@@ -45,6 +46,10 @@ class OpenVinoNetwork:
             raise InputError(f"{path} must have one input of shape N × 3 × H × W, but it has {shape}.")
         self.shape = shape[0], shape[2], shape[3]
         quantised = any(node.get_type_name() == "FakeQuantize" for node in graph.get_ops())
+        if quantised and shape[0] < 0 < min(shape[2:]) < LEAST_SIDE:
+            # So small an input is safe only if nothing about its shape is free.
+            self.shape = 1, shape[2], shape[3]
+            graph.reshape([1, 3, *shape[2:]])
 
         steps = PrePostProcessor(graph)
         steps.input().tensor().set_element_type(ov.Type.u8).set_layout(ov.Layout("NHWC"))

@@ -16,12 +16,23 @@ THUMBNAIL_SIDE, _LEAST_THUMBNAIL_SCALE = 192, 0.1
 
 
 class View:
-    """What one camera shows of its source. Crop and masks are fractions of the whole upright frame."""
+    """What one camera shows of its source.
+
+    Args:
+        crop, privacy_masks: in fractions of the whole upright frame.
+        rotate: degrees clockwise that make it upright, after any turn that the stream states.
+        pixel_aspect: replaces what the stream states.
+    """
 
     def __init__(
-        self, crop: tuple[float, float, float, float] = (0, 0, 1, 1), privacy_masks: tuple[Polygon, ...] = ()
+        self,
+        crop: tuple[float, float, float, float] = (0, 0, 1, 1),
+        privacy_masks: tuple[Polygon, ...] = (),
+        rotate: int = 0,
+        pixel_aspect: float | None = None,
     ) -> None:
         self.crop, self.privacy_masks = np.array(crop, float), privacy_masks
+        self.rotate, self.pixel_aspect = rotate, pixel_aspect
         # A converter sets itself up again whenever its format changes, so each format has its own.
         self.converters = {"rgb24": VideoReformatter(), "gray": VideoReformatter()}
 
@@ -57,14 +68,14 @@ class Frame:
 
     @classmethod
     def from_array(cls, number: int, time: float, rgb: np.ndarray, view: View | None = None) -> "Frame":
-        return cls(
-            number, time, av.VideoFrame.from_ndarray(np.ascontiguousarray(rgb), "rgb24"), view or View()
-        )
+        view, picture = view or View(), av.VideoFrame.from_ndarray(np.ascontiguousarray(rgb), "rgb24")
+        return cls(number, time, picture, view, view.pixel_aspect or 1.0)
 
     def copy(self, cropped: bool = True) -> "Frame":
         """Makes a copy for another thread, since a view's converters serve one at a time."""
-        crop = tuple(self.view.crop.tolist()) if cropped else (0, 0, 1, 1)
-        return replace(self, view=View(crop, self.view.privacy_masks))
+        view = self.view
+        crop = tuple(view.crop.tolist()) if cropped else (0, 0, 1, 1)
+        return replace(self, view=View(crop, view.privacy_masks, view.rotate, view.pixel_aspect))
 
     @cached_property
     def image(self) -> np.ndarray:
@@ -103,7 +114,7 @@ class Frame:
 
     @cached_property
     def _quarter_turns(self) -> int:
-        return round(self.decoded.rotation / 90) % 4
+        return round((self.decoded.rotation - self.view.rotate) / 90) % 4
 
     @cached_property
     def _stretch(self) -> np.ndarray:

@@ -7,7 +7,6 @@ from PIL import Image
 
 from stages.reading.decoding import SourceError
 from stages.reading.frame import Frame, View
-from stages.reading.live import LiveClock
 from stages.reading.recording import Recording
 from tests.support.painted import write_video
 from tests.support.servers import program
@@ -125,19 +124,6 @@ def test_privacy_masks_black_out_the_picture_and_its_thumbnail():
     for pixels in (frame.image, frame.thumbnail):
         half = pixels.shape[1] // 2
         assert not pixels[:, :half].any() and pixels[:, half + 2 :].all()
-
-
-def test_the_live_clock_follows_stamps_and_never_goes_back():
-    clock = LiveClock()
-    arrivals = [(None, 100.0), (0.1, 100.1), (0.2, 100.45), (0.3, 100.46), (-50.0, 100.5), (-49.9, 100.7)]
-    assert [round(clock.time_of(*arrival), 3) for arrival in arrivals] == [
-        100,
-        100.1,
-        100.2,
-        100.3,
-        100.5,
-        100.6,
-    ]
 
 
 def test_av1_is_read(tmp_path):

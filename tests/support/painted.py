@@ -60,10 +60,10 @@ def write_video(path, pictures, fps=10, codec="libx264", metadata=None, containe
         container.metadata.update(metadata or {})
         options = {"preset": "ultrafast", "g": "10", "crf": "16"} if codec == "libx264" else {}
         stream = container.add_stream(codec, Fraction(fps), options)
-        stream.pix_fmt = "yuvj420p" if codec == "mjpeg" else "yuv420p"
+        stream.cctx.pix_fmt = "yuvj420p" if codec == "mjpeg" else "yuv420p"
         for index, picture in enumerate(pictures):
             if index == 0:
-                stream.height, stream.width = picture.shape[:2]
+                stream.cctx.height, stream.cctx.width = picture.shape[:2]
             container.mux(stream.encode(av.VideoFrame.from_ndarray(np.ascontiguousarray(picture), "rgb24")))
         container.mux(stream.encode())
     return path
