@@ -31,7 +31,7 @@ _MOST_CLIP_FRAMES = 3600
 # A picture of these heights over widths may be a crop already. It is one if a person's box fills this share.
 _CROP_SHAPES, _CROP_SHARE = (1.5, 6), 0.8
 # In grey levels. A picture that varies less is blank.
-_LEAST_SPREAD = 4.0
+_LEAST_SPREAD = 16
 _MOST_LISTED = 50
 
 
@@ -94,7 +94,7 @@ def _from_photo(
     height, width = photo.shape[:2]
     if height < SMALLEST_HEIGHT:
         raise InputError(f"{name} is {height} pixels tall, and a person needs {SMALLEST_HEIGHT}.")
-    if photo[:: height // 32 + 1].std(axis=(0, 1)).max() < _LEAST_SPREAD:
+    if np.ptp(photo[:: height // 256 + 1].reshape(-1, 3), axis=0).max() < _LEAST_SPREAD:
         raise InputError(f"Nobody was found in {name}, which is blank.")
     people = (
         people_filling(photo, detector()).boxes

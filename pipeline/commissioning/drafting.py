@@ -58,6 +58,8 @@ class Draft:
                 wanted = f"{name}-{own}" if name and own and len(found) > 1 else name or own
                 cameras[_unused(wanted, len(found) > 1 and not own, cameras)] = entry
         self._checked(cameras)
+        # Paths lead from there.
+        self.file.parent.mkdir(parents=True, exist_ok=True)
         return cameras
 
     def try_camera(self, entry: Entry) -> str:
@@ -68,7 +70,6 @@ class Draft:
         """For its owner only, since it may hold passwords."""
         text = _HEADER + yaml.safe_dump({"cameras": cameras}, sort_keys=False, allow_unicode=True, width=1000)
         partial = self.file.with_name(f".{self.file.name}.part")
-        partial.parent.mkdir(parents=True, exist_ok=True)
         partial.touch(0o600)
         partial.write_text(text, encoding="utf-8")
         partial.replace(self.file)

@@ -123,7 +123,7 @@ class _Device:
         except ElementTree.ParseError:
             pass
         raise SourceError(
-            f"it gave no ONVIF answer (status {answer.status_code}). Turn ONVIF on in its settings, "
+            f"it gave no ONVIF answer (status {answer.status_code}). Turn ONVIF on, "
             "give its ONVIF port, or give its stream's address"
         )
 
@@ -138,5 +138,6 @@ class _Device:
             f"{base64.b64encode(proof).decode()}</Password>"
             f'<Nonce EncodingType="{_WSS}-soap-message-security-1.0#Base64Binary">'
             f"{base64.b64encode(nonce).decode()}</Nonce>"
-            f'<Created xmlns="{_WSS}-wssecurity-utility-1.0.xsd">{created}</Created></UsernameToken></Security>'
+            f'<Created xmlns="{_WSS}-wssecurity-utility-1.0.xsd">{created}</Created>'
+            "</UsernameToken></Security>"
         )

@@ -16,7 +16,7 @@ from av.container import InputContainer
 
 from stages.reading.clock import LiveClock
 from stages.reading.decoding import Decoded, SourceError, checksum, decode, video_stream
-from stages.reading.logins import LoginRefused, logging_in, password_in
+from stages.reading.logins import LoginRefused, logging_in, refusal
 from stages.reading.trust import TLS_PORTS, Trust, tunnel
 
 OPEN_SECONDS = READ_SECONDS = 8.0
@@ -103,10 +103,17 @@ def _open(source: str | int, trust: Trust, stack: ExitStack) -> InputContainer:
     parts, options = urlsplit(source), _OPTIONS | {"ca_file": trust.authorities}
     if parts.scheme == "srt":
         return av.open(stack.enter_context(_srt_relay(source)), "r", format="mpegts", options=options)
-    if parts.scheme in TLS_PORTS and trust != Trust():
+    playlist, fetch = "m3u8" in source.lower(), None
+    if parts.scheme == "https" and playlist and not trust.fingerprint:
+        from stages.reading.playlists import fetcher
+
+        fetch = stack.enter_context(fetcher(trust.authorities, READ_SECONDS))
+        options["http_persistent"] = "0"
+    elif parts.scheme in TLS_PORTS and trust != Trust():
         source = stack.enter_context(tunnel(source, trust))
-    silence = _PLAYLIST_SECONDS if "m3u8" in source.lower() else READ_SECONDS
-    return av.open(source, options=options, timeout=(OPEN_SECONDS, silence))
+        options["headers"] = f"Host: {parts.netloc.rpartition('@')[2]}\r\n"
+    timeout = OPEN_SECONDS, _PLAYLIST_SECONDS if playlist else READ_SECONDS
+    return av.open(source, "r", options=options, timeout=timeout, io_open=fetch)
 
 
 @contextmanager
@@ -139,9 +146,8 @@ def _srt_relay(url: str) -> Iterator[socket.SocketIO]:
 
 def _failure(error: Exception, url: str, trust: Trust) -> SourceError:
     if isinstance(error, av.error.HTTPUnauthorizedError | av.error.HTTPForbiddenError):
-        has_login = password_in(url) is not None
-        return LoginRefused() if has_login else SourceError("it needs a username and a password")
-    if urlsplit(url).scheme in TLS_PORTS and isinstance(error, av.FFmpegError):
+        return refusal(url)
+    if urlsplit(url).scheme in TLS_PORTS:
         # FFmpeg calls a bad certificate an input/output error.
         try:
             with suppress(OSError):

@@ -44,6 +44,11 @@ def password_in(url: str) -> str | None:
     return (parts.password or "") if parts.username else next(in_query, None)
 
 
+def refusal(url: str) -> SourceError:
+    """What it means that this address was not let in."""
+    return SourceError("it needs a username and a password") if password_in(url) is None else LoginRefused()
+
+
 @contextmanager
 def logging_in(url: str) -> Iterator[Callable[[], None]]:
     """Spans one connection. Call what it gives once the camera has let you in.

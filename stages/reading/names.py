@@ -14,11 +14,13 @@ _MOST_WILDCARDS = 4
 
 # Only dates that start with the year, since 01-03-2026 is two different days.
 _DATE = r"(?<!\d)(?P<Y>(?:19|20)\d\d)[-_./]?(?P<m>0\d|1[0-2])[-_./]?(?P<d>[0-3]\d)"
-_TIME = r"(?P<H>[0-2]\d)[-_.:h]?(?P<M>[0-5]\d)(?:[-_.:m]?(?P<S>[0-5]\d)(?:[.,]?(?P<f>\d{3}|\d{6}))?)?(?!\d)"
+_TIME = r"(?P<H>[0-2]\d)(?P<between>[-_.:h]?)(?P<M>[0-5]\d)"
+_TIME += r"(?:(?:(?P=between)|m)(?P<S>[0-5]\d)(?:[.,]?(?P<f>\d{3}|\d{6}))?)?(?!\d)"
 _TIME += r"(?: ?(?P<p>[AaPp][Mm])(?![A-Za-z]))?"
 _ZONE = r"(?P<z>Z(?![A-Za-z])|[+-][01]\d:[0-5]\d(?![:\d])|\+[01]\d[034][05](?!\d))?"
 DATE_AND_TIME = re.compile(rf"{_DATE}(?:[-_T @.]{{0,3}}| at ){_TIME}{_ZONE}")
-_TIME_UNDER_DATE = re.compile(rf"{_DATE}(?:/[^/]+){{0,3}}?/(?:[^/]*[-_ ])??{_TIME}{_ZONE}[^/]*$")
+# Here the seconds are required, since four digits may be any number.
+_TIME_UNDER_DATE = re.compile(rf"{_DATE}(?:/[^/]+){{0,3}}?/(?:[^/]*?[-_ ])??{_TIME}(?(S)|(?!)){_ZONE}[^/]*$")
 _FRIGATE = re.compile(rf"{_DATE}/(?P<H>[0-2]\d)/[^/]+/(?P<M>[0-5]\d)\.(?P<S>[0-5]\d)$")
 
 
@@ -70,10 +72,10 @@ def usual_time_in_name(path: Path, zone: tzinfo | None) -> tuple[float, bool] | 
         zone = zone if "/" in tail[found.start() : found.end("d")] else UTC
     elif not (found := DATE_AND_TIME.search(path.stem)):
         found = _TIME_UNDER_DATE.search(tail)
-        # Without seconds, or as 000012, it may be any number.
-        if not found or not found["S"] or tail.startswith("000", found.start("H")):
+        # 000012 is more likely a file's number than twelve seconds past midnight.
+        if not found or tail.startswith("000", found.start("H")):
             return None
-    fields = {field: text for field, text in found.groupdict().items() if text}
+    fields = {field: text for field, text in found.groupdict().items() if text and field in _FIELDS}
     if "p" in fields:
         fields["I"] = fields.pop("H")
     try:

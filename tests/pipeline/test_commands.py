@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from importlib.metadata import version
 from itertools import islice
 from pathlib import Path
 
@@ -19,6 +20,8 @@ from tests.support.painted import write_settings, write_video
 from tests.support.servers import wait_until
 
 RUN, REID = (str(Path(sys.executable).with_name(name)) for name in ("run-pipeline", "reid"))
+# A run on the CPU needs none of these once its models are converted.
+RESEARCH = {"transformers", "timm", "numba", "sklearn", "matplotlib", "nncf"}
 HEAVY = "torch", "numpy", "cv2", "openvino", "av", "faiss", "pydantic"
 
 
@@ -50,7 +53,8 @@ def test_a_real_walker_is_handed_from_one_camera_to_the_other(tmp_path, detector
     cameras = json.loads((tmp_path / "out/summary.json").read_text())["cameras"]
     assert [camera["frames"] for camera in cameras.values()] == [90, 90]
     assert cameras["east"]["tracks"] >= 4
-    assert call(REID, "doctor", "--cameras", settings).returncode == 0
+    doctor = call(REID, "doctor", "--cameras", settings, "--pictures", tmp_path, "--seconds", 1)
+    assert doctor.returncode == 0 and "pixels tall" in doctor.stdout
 
 
 @pytest.mark.parametrize("width", [600, 650, 810])
@@ -83,8 +87,12 @@ def test_sigterm_leaves_whole_files_and_going_on_gives_the_events_of_an_unbroken
         >= summary["handoffs"]
         > 0
     )
-    for each in (out, tmp_path / "unbroken"):
-        assert call(RUN, "--cameras", settings, "--out", each).returncode == 0
+    assert call(RUN, "--cameras", settings, "--out", out).returncode == 0
+    unbroken = call(
+        sys.executable, "-X", "importtime", RUN, "--cameras", settings, "--out", tmp_path / "unbroken"
+    )
+    imported = {line.rpartition("|")[2].strip() for line in unbroken.stderr.splitlines()}
+    assert unbroken.returncode == 0 and "av" in imported and not imported & RESEARCH
     for name in ("events.jsonl", "mot/east.txt"):
         assert (out / name).read_text() == (tmp_path / "unbroken" / name).read_text()
 
@@ -95,6 +103,12 @@ def test_exit_statuses(tmp_path):
     missing = call(RUN, "--cameras", write_settings(tmp_path, {"a": "gone.mp4"}), "--out", tmp_path / "out")
     assert (wrong.returncode, len(wrong.stderr.splitlines())) == (2, 1) and "line 3" in wrong.stderr
     assert missing.returncode == 1 and "gone.mp4" in missing.stderr and not (tmp_path / "out").exists()
+
+
+def test_both_commands_give_the_version():
+    assert {call(each, "--version").stdout for each in (RUN, REID)} == {
+        f"reid-pipeline {version('reid-pipeline')}\n"
+    }
 
 
 def test_the_command_line_imports_nothing_heavy():

@@ -1,5 +1,6 @@
 import hashlib
 import io
+import json
 import tarfile
 
 import pytest
@@ -15,6 +16,7 @@ def web(tmp_path, monkeypatch):
     monkeypatch.setenv("REID_CACHE", str(tmp_path / "cache"))
     with served(tmp_path) as url:
         monkeypatch.setattr(choice, "ULTRALYTICS_DOWNLOADS", url)
+        monkeypatch.setattr(choice, "ULTRALYTICS_RELEASE", f"{url}/release")
         yield url
 
 
@@ -26,20 +28,27 @@ def chosen(web, monkeypatch):
     return lambda *arguments: choice.load_detector(*arguments).name
 
 
+def publish(folder, content=b"weights"):
+    (folder / "yolo11n-seg.pt").write_bytes(content)
+    asset = {"name": "yolo11n-seg.pt", "digest": f"sha256:{hashlib.sha256(b'weights').hexdigest()}"}
+    (folder / "release").write_text(json.dumps({"assets": [asset]}))
+
+
 def test_auto_downloads_yolo_once(tmp_path, chosen):
-    (tmp_path / "yolo11n-seg.pt").write_bytes(b"weights")
+    publish(tmp_path)
     assert chosen("auto") == "yolo11n-seg.pt"
     (tmp_path / "yolo11n-seg.pt").unlink()
     assert chosen("auto") == "yolo11n-seg.pt"
 
 
-def test_auto_falls_back_says_so_and_remembers(tmp_path, chosen, monkeypatch):
+def test_auto_falls_back_says_why_and_tries_again_the_next_time(tmp_path, chosen, monkeypatch):
     told = []
     monkeypatch.setattr(choice.log, "warning", lambda text, *values: told.append(text % values))
-    assert chosen("auto") == "detr-resnet-50" and "facebook/detr-resnet-50" in told[0]
-    (tmp_path / "yolo11n-seg.pt").write_bytes(b"weights")
-    assert chosen("auto") == "detr-resnet-50"
-    assert chosen("auto", tmp_path) == chosen("yolo11n-seg") == "yolo11n-seg.pt"
+    assert chosen("auto") == "detr-resnet-50" and "404" in told[0] and "facebook/detr-resnet-50" in told[0]
+    publish(tmp_path, b"a proxy's page")
+    assert chosen("auto") == "detr-resnet-50" and "SHA-256" in told[1]
+    publish(tmp_path)
+    assert chosen("auto") == "yolo11n-seg.pt"
 
 
 def test_a_named_detector_never_falls_back(chosen):

@@ -1,22 +1,19 @@
-import base64
+import logging
 import socket
-import threading
-from collections import Counter
+import time
 from contextlib import closing
-from http.server import SimpleHTTPRequestHandler
-from types import SimpleNamespace
 
 import av
 
+from pipeline.commissioning.checks import run_checks
+from pipeline.commissioning.grading import Grade
+from pipeline.events import event_seconds
 from pipeline.gallery.opening import open_store
 from pipeline.gallery.reading import read_head
-from pipeline.runtime.checks import run_checks
-from pipeline.settings import load_settings
-from stages.reading import live
-from tests.support.painted import BLUE, RED, PaintDetector, Walker, film
-from tests.support.runs import events, running
+from stages.reading import connection
+from tests.support.painted import BLUE, RED, PaintDetector, Walker, film, painted_site
+from tests.support.runs import events, pass_time, running
 from tests.support.servers import CAMERA_PASSWORD, CAMERA_USER, free_port, wait_until
-from tests.support.web import served
 
 LOGIN = {"username": CAMERA_USER, "password": CAMERA_PASSWORD}
 
@@ -63,7 +60,7 @@ def test_one_failed_frame_does_not_end_a_run(tmp_path, rtsp_server, monkeypatch)
 def test_faulty_cameras_stall_nothing_and_leak_no_password(
     tmp_path, rtsp_server, capsys, caplog, monkeypatch
 ):
-    monkeypatch.setattr(live, "OPEN_SECONDS", 4.0)
+    monkeypatch.setattr(connection, "OPEN_SECONDS", 4.0)
     clip = walking_clip(tmp_path)
     publisher = rtsp_server.publish("good", clip)
     with socket.create_server(("127.0.0.1", 0)) as silent:
@@ -82,51 +79,32 @@ def test_faulty_cameras_stall_nothing_and_leak_no_password(
             wait_until(lambda: len(events(tmp_path / "out", "camera_online", camera="good")) == 2)
             for name in ("dead", "silent", "refusing"):
                 wait_until(lambda name=name: events(tmp_path / "out", "camera_offline", camera=name))
-        checks = run_checks(load_settings(tmp_path / "cams.yaml"), tmp_path / "cams.yaml", None, None)
-        checks = [next(checks) for _ in range(5)][1:]
+        checks = run_checks(painted_site(tmp_path / "cams.yaml"), tmp_path / "cams.yaml", None, 1, tmp_path)
+        checks = [check for check in checks if check.subject.startswith("camera")]
     assert not result.result()
-    assert [check.passed for check in checks] == [True, False, False, False]
+    assert [check.grade < Grade.FAIL for check in checks] == [True, False, False, False]
     assert "password" in events(tmp_path / "out", "camera_offline", camera="refusing")[0]["reason"]
     files = [path.read_bytes() for path in (*(tmp_path / "out").glob("*.json*"), tmp_path / "gallery")]
     for text in (*files, (str(capsys.readouterr()) + caplog.text + str(checks)).encode()):
         assert b"hunter2" not in text and b"p@ss" not in text and b"p%40ss" not in text
 
 
-def test_a_slow_consumer_loses_the_oldest_frames_and_they_are_counted(tmp_path, rtsp_server):
-    rtsp_server.publish("fast", film(tmp_path / "fast.mp4", [], 2, fps=50))
-    address = live.with_login(rtsp_server.url("fast"), CAMERA_USER, CAMERA_PASSWORD)
-    camera, stop = live.LiveCamera(address, live.View(), lambda _: None), threading.Event()
-    frames = filter(None, camera.frames(stop))
-    first = next(frames)
-    wait_until(lambda: camera.counts["frames"] > first.number + 40)
-    later = next(frames)
-    stop.set()
-    assert later.number > first.number + 25 and later.time > first.time
-    assert camera.counts["dropped"] >= 25
+def test_a_run_goes_on_when_the_machines_clock_is_set_back(tmp_path, rtsp_server, monkeypatch):
+    rtsp_server.publish("west", walking_clip(tmp_path))
+    cameras = {name: {"source": rtsp_server.url(name), **LOGIN} for name in ("west", "east")}
+    with running(tmp_path, cameras, tmp_path / "g"):
+        wait_until(lambda: events(tmp_path / "out", "camera_online"))
+        pass_time(monkeypatch, -3600)
+        rtsp_server.publish("east", tmp_path / "walk.mp4")
+        handoff = wait_until(lambda: events(tmp_path / "out", "handoff"))[0]
+    assert abs(event_seconds(handoff) - time.time()) < 30
 
 
-def test_an_http_camera_gets_its_password_whole(tmp_path):
-    password = "a:b@c#d%41/e f+g"
-
-    class Guarded(SimpleHTTPRequestHandler):
-        def do_GET(self):
-            if (
-                self.headers["Authorization"]
-                == f"Basic {base64.b64encode(f'viewer:{password}'.encode()).decode()}"
-            ):
-                return super().do_GET()
-            self.send_response(401)
-            self.send_header("WWW-Authenticate", 'Basic realm="camera"')
-            self.end_headers()
-
-    film(tmp_path / "camera.ts", [], 1)
-    with served(tmp_path, Guarded) as url:
-        address = live.with_login(f"{url}/camera.ts", "viewer", password)
-        assert len(list(live.camera_frames(address, Counter()))) == 10
-
-
-def test_a_dead_camera_is_retried_for_ever_with_a_capped_pause():
-    pauses, changes = [], []
-    stop = SimpleNamespace(is_set=lambda: len(pauses) == 40, wait=pauses.append)
-    live.LiveCamera(f"rtsp://127.0.0.1:{free_port()}/a", live.View(), changes.append)._keep_reading(stop)
-    assert pauses[:3] == [0.5, 1, 2] and pauses[-1] == max(pauses) == 30 and len(changes) == 1
+def test_a_camera_that_skips_everyone_says_so_while_it_runs(tmp_path, rtsp_server, caplog):
+    tiny = [Walker(RED, BLUE, 0, 1.2, 20, 40, feet, 24) for feet in range(30, 200, 35)]
+    rtsp_server.publish("far", film(tmp_path / "far.mp4", tiny, 4))
+    logging.getLogger("pipeline").addHandler(caplog.handler)
+    with running(tmp_path, {"far": {"source": rtsp_server.url("far"), **LOGIN}}, tmp_path / "g"):
+        wait_until(lambda: "far skips everyone" in caplog.text)
+    logging.getLogger("pipeline").removeHandler(caplog.handler)
+    assert "too small" in caplog.text

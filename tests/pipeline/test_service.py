@@ -75,8 +75,9 @@ def test_search_by_photo_clip_and_sighting_with_filters(service, tmp_path):
         (b"words" * 99, "neither a photo nor a clip"),
         (b"", "neither a photo nor a clip"),
         (b"ffconcat version 1.0\nfile clip.mp4\n", "neither a photo nor a clip"),
+        (photo(RED_WALKER)[:900], "Cannot read the image"),
     ],
-    ids=["empty", "blank", "text", "nothing", "playlist"],
+    ids=["empty", "blank", "text", "nothing", "playlist", "cut off"],
 )
 def test_an_unusable_probe_says_why(service, tmp_path, monkeypatch, content, reason):
     film(tmp_path / "clip.mp4", [RED_WALKER], 2)

@@ -1,5 +1,8 @@
 import re
 import ssl
+import subprocess
+import sys
+from contextlib import closing
 
 import httpx
 import pytest
@@ -7,10 +10,12 @@ import pytest
 from pipeline.gallery.audit import read_audit
 from pipeline.monitoring import Monitor
 from pipeline.service.accounts import add_account, remove_account
+from pipeline.service.gallery_service import GalleryService
 from pipeline.settings.schema import ConsoleSettings
 from pipeline.web.server import build_app, serving
 from tests.support.painted import BLUE, RED, Walker, photo
-from tests.support.servers import certificate
+from tests.support.runs import ROOT, opened
+from tests.support.servers import certificate, free_port
 
 API = build_app(None, None, None).openapi()["paths"]
 ROUTES = [
@@ -32,6 +37,39 @@ def console(service):
 
 def bearer(service, role):
     return {"authorization": f"Bearer {add_account(service.store, 'test', role, role)}"}
+
+
+@pytest.mark.parametrize("secure", [False, True], ids=["http", "https"])
+def test_the_images_health_check_follows_the_run_with_or_without_a_certificate(
+    service, tmp_path, secure, monkeypatch
+):
+    files = (
+        dict(zip(("certificate", "key"), certificate(tmp_path, "DNS:site.invalid"), strict=True))
+        if secure
+        else {}
+    )
+    settings, monitor = ConsoleSettings(port=free_port(), **files), Monitor()
+    check = [sys.executable, ROOT / "docker/healthcheck.py", str(settings.port)]
+    with serving(service, settings, monitor):
+        assert subprocess.call(check) == 0
+        monkeypatch.setattr(monitor, "health", lambda: {"status": "stalled"})
+        assert subprocess.call(check) == 1
+    assert subprocess.call(check) == 1
+
+
+def test_metrics_and_health_answer_while_redis_is_down(redis_server):
+    with opened(redis_server.url), closing(GalleryService(redis_server.url)) as service:
+        viewer = bearer(service, "viewer")
+    with (
+        closing(GalleryService(redis_server.url)) as service,
+        serving(service, ConsoleSettings(port=0), Monitor()) as link,
+    ):
+        redis_server.stop()
+        with httpx.Client(base_url=link.partition("/signin")[0], timeout=30) as client:
+            assert "reid_gallery_sightings" in client.get("/metrics", headers=viewer).text
+            assert client.get("/metrics", headers={"authorization": "Bearer wrong"}).status_code == 401
+            assert client.get("/api/site", headers=viewer).status_code == 503
+            assert client.head("/healthz").status_code == 200
 
 
 def test_only_healthz_is_open(console):

@@ -90,10 +90,10 @@ class MqttBroker(Server):
         return [program("mosquitto"), "-c", "mosquitto.conf"]
 
 
-def certificate(folder):
-    """A self-signed one for 127.0.0.1, and its key."""
+def certificate(folder, host="IP:127.0.0.1"):
+    """A self-signed one, and its key."""
     files = folder / "certificate.pem", folder / "key.pem"
-    options = "-x509 -newkey rsa:2048 -nodes -days 2 -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
+    options = f"-x509 -newkey rsa:2048 -nodes -days 2 -subj /CN=test -addext subjectAltName={host}"
     command = [program("openssl"), "req", *options.split(), "-out", files[0], "-keyout", files[1]]
     subprocess.run(command, check=True, capture_output=True)
     return files
@@ -102,9 +102,9 @@ def certificate(folder):
 class RtspServer(Server):
     """Anyone may publish. Reading needs CAMERA_USER and CAMERA_PASSWORD."""
 
-    def __init__(self, folder):
+    def __init__(self, folder, **settings):
         super().__init__(folder)
-        self.publishers = []
+        self.publishers, self.settings = [], settings
 
     def url(self, path):
         return f"rtsp://127.0.0.1:{self.port}/{path}"
@@ -120,13 +120,13 @@ class RtspServer(Server):
             ],
             "paths": {"all_others": {}},
         }
-        (self.folder / "mediamtx.yml").write_text(json.dumps(settings))
+        (self.folder / "mediamtx.yml").write_text(json.dumps(settings | self.settings))
         return [program("mediamtx"), "mediamtx.yml"]
 
-    def publish(self, path, video, loop=True):
+    def publish(self, path, video, loop=True, transport="tcp"):
         """Plays an H.264 file at its own pace."""
         options = ["-v", "quiet", "-nostdin", "-re", "-stream_loop", "-1" if loop else "0", "-i", video]
-        output = ["-c", "copy", "-f", "rtsp", "-rtsp_transport", "tcp", self.url(path)]
+        output = ["-c", "copy", "-f", "rtsp", "-rtsp_transport", transport, self.url(path)]
         self.publishers.append(subprocess.Popen([program("ffmpeg"), *options, *output]))
         return self.publishers[-1]
 
