@@ -8,7 +8,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from pipeline.commissioning.watching import Watched
+from pipeline.commissioning.watching import Watched, turned
 from pipeline.events import iso_time
 from pipeline.settings import CameraSettings
 from stages.boxes import grown, window
@@ -25,6 +25,8 @@ _TOO_THIN = 4.3
 _MOST_DAMAGED = 0.02
 _YEAR_2001 = 978_307_200
 _PICTURE_SIDE = 960
+# For people who are too small, large enough to match, and large enough for gait.
+_COLOURS = (255, 0, 0), (255, 200, 0), (0, 200, 0)
 
 
 class Grade(IntEnum):
@@ -140,30 +142,19 @@ def _gait(watched: Watched) -> Remark:
 
 def graded_picture(watched: Watched) -> np.ndarray:
     """The busiest sample, with each person's height. People are blanked, since no gallery erases it."""
-    index = max(
-        range(len(watched.samples)), key=lambda each: len(watched.people[each]) if watched.people else 0
-    )
-    frame = watched.samples[index]
+    if not watched.people:
+        # Without a detector, nobody can be blanked.
+        return np.asarray(cv2.blur(watched.samples[0].image, (max(watched.samples[0].shape) // 20,) * 2))
+    frame, boxes = max(zip(watched.samples, watched.people, strict=True), key=lambda each: len(each[1]))
     scale = _PICTURE_SIDE / max(frame.shape)
-    # People who lie on their side have not been found, so all of it is blurred.
-    source = (
-        cv2.resize(frame.image, (24, 24), interpolation=cv2.INTER_AREA)
-        if watched.turn or not watched.people
-        else frame.image
-    )
-    picture = cv2.resize(source, [max(1, round(side * scale)) for side in frame.shape[::-1]])
-    boxes = watched.people[index] if watched.people else np.empty((0, 4))
-    for box in boxes:
-        picture[window(grown(box[None] * scale, 0.05, 0.05)[0], picture.shape)] = 128
+    picture = cv2.resize(turned(frame, watched.turn), None, fx=scale, fy=scale)
+    for box in grown(boxes * scale, 0.05, 0.05):
+        picture[window(box, picture.shape)] = 128
     for box in boxes:
         height, (left, top, right, bottom) = box[3] - box[1], (box * scale).round().astype(int).tolist()
-        colour = (
-            (0, 200, 0)
-            if height >= walk.SMALLEST_HEIGHT
-            else (255, 200 * int(height >= quality.SMALLEST_HEIGHT), 0)
-        )
+        colour = _COLOURS[int(height >= quality.SMALLEST_HEIGHT) + int(height >= walk.SMALLEST_HEIGHT)]
         cv2.rectangle(picture, (left, top), (right, bottom), colour, 2)
         cv2.putText(
             picture, f"{height:.0f} px", (left, max(top - 6, 14)), cv2.FONT_HERSHEY_SIMPLEX, 0.5, colour, 2
         )
-    return np.asarray(picture)
+    return np.ascontiguousarray(np.rot90(picture, watched.turn // 90))

@@ -4,7 +4,7 @@ import threading
 import time
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from stages.boxes import NO_BOXES, sizes
 from stages.detection.detections import Detector
 from stages.detection.stills import people_in
 from stages.reading.decoding import SourceError
-from stages.reading.frame import Frame, View
+from stages.reading.frame import Frame
 from stages.reading.live import LiveCamera
 from stages.reading.recording import Recording
 
@@ -29,7 +29,7 @@ class Watched:
     """What a camera gave.
 
     Attributes:
-        samples, people: frames from across the watch, and the boxes of the people in each.
+        samples, people: frames from across the watch, and the boxes of the people in each once it is upright.
         turn: the degrees clockwise by which people would be far easier to find, or 0.
         stamp_rate: a live stream's stamps against real time, if they were far off.
     """
@@ -52,7 +52,6 @@ class Watched:
         return sizes(np.concatenate([NO_BOXES, *self.people]))
 
     def find_people(self, detector: Detector) -> None:
-        self.people = [people_in(frame.image, detector).boxes for frame in self.samples]
         some = self.samples[:: max(1, len(self.samples) // _TURNED_SAMPLES)]
         support = {
             turn: sum(_upright_people(each, turn, detector) for each in some) for turn in (0, 90, 180, 270)
@@ -60,6 +59,7 @@ class Watched:
         best = max(support, key=support.__getitem__)
         if support[best] > 2 * support[0] + 1:
             self.turn = best
+        self.people = [people_in(turned(frame, self.turn), detector).boxes for frame in self.samples]
 
 
 def watch(camera: CameraSettings, seconds: float) -> Watched:
@@ -116,12 +116,12 @@ def _live_frames(camera: CameraSettings, seconds: float, watched: Watched) -> It
     watched.counts, watched.stamp_rate = live.counts, None if live.clock.trusts_stamps else live.clock.rate
 
 
-def turned(frame: Frame, degrees: int) -> Frame:
+def turned(frame: Frame, degrees: int) -> np.ndarray:
     """The frame's image, turned clockwise."""
-    return replace(Frame.from_array(frame.number, frame.time, frame.image), view=View(rotate=degrees))
+    return np.ascontiguousarray(np.rot90(frame.image, -degrees // 90))
 
 
 def _upright_people(frame: Frame, degrees: int, detector: Detector) -> float:
-    found = people_in(turned(frame, degrees).image, detector, zooms=1)
+    found = people_in(turned(frame, degrees), detector, zooms=1)
     width, height = sizes(found.boxes).T
     return float(found.scores[height > _UPRIGHT_SHAPE * width].sum())

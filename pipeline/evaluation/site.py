@@ -38,6 +38,8 @@ class JudgedReplay:
             for name, c in cameras.items()
         }
         truth = read_labels(labels, {name: camera["view"] for name, camera in cameras.items()})
+        if not any(each.counts.any() for each in truth.values()):
+            raise InputError(f"{labels} labels nobody whom these cameras can see.")
         found = {name: labels_from_rows(BoxTable.read(mot_path(out, name)).rows) for name in cameras}
         events = list(EventFile(out))
         return cls(out, truth, found, judge_handoffs(events, truth, clocks))

@@ -107,8 +107,8 @@ def clean_url(url: str) -> str:
     """Escapes a login that was typed with @, #, / or ? in it."""
     scheme, _, rest = url.partition("://")
     login, at, place = rest.rpartition("@")
-    # An @ further on, in a path or query after host:port, is no login.
-    if at and not re.match(r"[^:@/]+(:\d+)?/[^:]*$", login):
+    # An @ further on, in a path or query after host:port, is no login. Nor has SRT any.
+    if at and scheme.lower() != "srt" and not re.match(r"[^:@/]+(:\d+)?/[^:]*$", login):
         rest = ":".join(quote(unquote(part), safe="") for part in login.split(":", 1)) + at + place
     url = f"{scheme.lower()}://{rest}"
     try:

@@ -2,7 +2,7 @@
 
 import glob
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from pathlib import Path
 
 from stages.files import IMAGE_SUFFIXES, natural_order, visible_entries
@@ -25,6 +25,7 @@ _SIDE_SUFFIXES = _suffixes(
 )
 _DATED_FOLDER = re.compile(r"(19|20)\d\d([-_.]?\d\d){0,2}([-_T ]?\d\d){0,3}")
 _PART_OF_DATE = re.compile(r"[\d_.-]+")
+_STILLS_FOLDER = re.compile("thumb|snap|still|preview|picture|photo|cache|clips", re.IGNORECASE)
 _MOST_DEPTH = 12
 # Fewer pictures beside folders are a cover or a few snapshots.
 _LEAST_SEQUENCE = 10
@@ -88,10 +89,21 @@ def camera_sources(folder: Path) -> dict[str, str]:
         files = _everything(folder)
     except OSError as error:
         raise SourceError(f"cannot read {folder}: {error.strerror}") from error
-    videos = [file for file in files if file.suffix.lower() in VIDEO_SUFFIXES]
+    videos, pictures = (
+        Counter(
+            _camera_of(f.relative_to(folder).parts, kind is VIDEO_SUFFIXES)
+            for f in files
+            if f.suffix.lower() in kind
+        )
+        for kind in (VIDEO_SUFFIXES, IMAGE_SUFFIXES)
+    )
+    sequences = [
+        (name, source)
+        for (name, source), count in pictures.items()
+        if not videos or (name and count >= _LEAST_SEQUENCE and not _STILLS_FOLDER.search(name))
+    ]
     sources: dict[str, set[str]] = defaultdict(set)
-    for file in videos or [file for file in files if file.suffix.lower() in IMAGE_SUFFIXES]:
-        name, source = _camera_of(file.relative_to(folder).parts, bool(videos))
+    for name, source in (*videos, *sequences):
         sources[name or folder.resolve().name].add(source)
     if not sources:
         raise SourceError(f"{folder} holds no video or images")

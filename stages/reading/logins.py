@@ -72,8 +72,10 @@ def logging_in(url: str) -> Iterator[Callable[[], None]]:
             raise LoginRefused
         try:
             yield admitted
-        except LoginRefused:
-            account.refused_at = [*account.refused_at[-_MOST_REFUSALS:], time.monotonic()]
-            raise
-        finally:
+        except SourceError as error:
             account.works = False
+            if isinstance(error, LoginRefused):
+                account.refused_at = [*account.refused_at[-_MOST_REFUSALS:], time.monotonic()]
+            raise
+        # A camera closes its streams when its password is changed.
+        account.works = False

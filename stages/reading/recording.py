@@ -86,7 +86,8 @@ class Recording:
         self.counts: Counter[str] = Counter()
         files = files or list_files(source)
         survey = Survey.of(files)
-        self.starts = None if stamped is False else survey.find_starts(pattern, zone, stamp)
+        paced = survey.images and fps is not None and not pattern
+        self.starts = None if stamped is False or paced else survey.find_starts(pattern, zone, stamp)
         self.segments, self.problems, self.notes = survey.segments, survey.problems, survey.notes
         if not self.segments:
             raise SourceError("; ".join(self.problems[:3]))
@@ -134,17 +135,16 @@ class Recording:
         self, segment: Segment, begins: float, shown: Decoded, elapsed: float, before: Segment
     ) -> int:
         """How many of a segment's first frames come no later than the one that was `shown` last."""
-        if self._images or not self.starts or elapsed < begins:
+        if self._images or not self.starts or elapsed - begins < self.starts.resolution:
             return 0
         # Files that share a start may be the parts of one export.
         rounding = self.starts.resolution
-        doubtful = segment.start == before.start or shown.stamp is None or elapsed - begins < rounding
+        doubtful = segment.start == before.start or shown.stamp is None
         certain = self.starts.filmed and rounding <= 1 and not doubtful
         with closing(self._read(segment, None, Counter())) as read:
             frames = ((seconds, decoded.frame) for decoded, seconds, _ in _timed(read, 0, self.fps))
             count = repeated_frames(shown.frame, frames, elapsed - begins, rounding + 0.5, certain)
-        if count or elapsed - begins >= rounding:
-            self._note(_REPEATED if count else _NOT_REPEATED)
+        self._note(_REPEATED if count else _NOT_REPEATED)
         return count
 
     def _was_played(self, time: float, usual: float) -> bool:

@@ -77,6 +77,8 @@ class Survey:
             size = file.stat().st_size if file.exists() else 1
             if nothing_else or (size and file.suffix.lower() in expected):
                 survey.problems.append(problem)
+            elif file.suffix.lower() in expected:
+                survey.notes.append(f"{file.name} is empty")
             elif size > _LARGE_BYTES:
                 survey.notes.append(f"{file.name} is large, but is no video that can be read")
         if pictures and not survey.segments and not survey.problems:

@@ -7,12 +7,14 @@ from contextlib import closing
 import pytest
 import redis
 
+from pipeline.commissioning.checks import run_checks
+from pipeline.commissioning.grading import Grade
 from pipeline.gallery.opening import open_store
 from pipeline.gallery.store import StoreError
 from pipeline.messages import Message
 from pipeline.monitoring import Monitor
-from pipeline.runtime.checks import run_checks
 from pipeline.service.gallery_service import GalleryService
+from pipeline.service.models import SiteModels
 from pipeline.settings import load_settings
 from tests.support.painted import write_settings
 from tests.support.runs import events, live_sink, opened, people, running, stored
@@ -74,8 +76,8 @@ def test_redis_cluster_is_refused_by_name(tmp_path):
         tmp_path, {"a": "gone.mp4"}, appearance={"model": "gone"}, detector={"model": "gone"}
     )
     with server:
-        *_, gallery = run_checks(load_settings(file), file, server.url, None)
-        assert not gallery.passed and "Redis Cluster" in gallery.finding
+        *_, gallery = run_checks(SiteModels(load_settings(file)), file, server.url, 1, tmp_path)
+        assert gallery.grade == Grade.FAIL and "Redis Cluster" in gallery.finding
         with pytest.raises(StoreError, match="Redis Cluster"):
             open_store(server.url)
 

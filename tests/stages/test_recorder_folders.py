@@ -167,6 +167,7 @@ def test_beside_footage_only_dated_folders_are_searched_and_a_stray_does_not_hid
         {"site": ["20260301_090000.mp4", "20260301_091000.mp4"]},
         {"site": ["2026/03/01/090000.mp4", "2026/03/02/090000.mp4"]},
         {"west": ["west/img1/1.jpg", "west/img1/2.jpg"]},
+        {"west": [f"west/{number}.jpg" for number in range(10)], "east": ["east.mp4"]},
     ],
 )
 def test_the_cameras_in_a_folder_are_told_apart(tmp_path, cameras):
