@@ -25,7 +25,7 @@ def test_a_person_who_changes_camera_raises_one_alert(tmp_path, cameras, capsys)
         rows = np.loadtxt(out / "mot" / f"{side['camera']}.txt", delimiter=",")
         own = rows[rows[:, 1] == event["identity"]]
         assert len(own) > 35 and (np.diff(own[:, 0]) == 1).all()
-        assert own[own[:, 0] == side["frame"]][0, 2:4] == pytest.approx(side["box"][:2], abs=0.1)
+        assert own[own[:, 0] == side["frame"]][0, 2:4] - 1 == pytest.approx(side["box"][:2], abs=0.1)
     facts = summary(out)
     assert (facts["identities"], facts["cameras"]["west"]["frames"]) == (3, 90)
     assert facts["cameras"]["west"]["tracks_with_gait"] == 2

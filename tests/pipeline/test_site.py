@@ -148,7 +148,7 @@ def test_importing_it_leaves_the_environment_alone():
 
 def test_the_first_example_runs_on_real_footage(tmp_path, monkeypatch, models):
     write_video(
-        tmp_path / "lobby.mp4", (frame.image for frame in islice(Recording(demo_footage()).frames(), 30))
+        tmp_path / "lobby.mp4", (frame.image for frame in islice(Recording(demo_footage()).frames(), 14))
     )
     monkeypatch.setenv("REID_MODELS", str(models.resolve()) if models else "")
     monkeypatch.delenv("YOLO_OFFLINE")

@@ -84,7 +84,8 @@ def test_a_case_folder_of_format_1_follows_edits_and_grows_where_it_now_lies(cas
     with closing(GalleryService(case / "out")) as service:
         service.edit("test", "merge", identity=4, absorbed=5)
         after = np.loadtxt(tracks, delimiter=",")
-        assert np.array_equal(after[:, [0, 2, 3]], before[:, [0, 2, 3]])
+        # That release counted pixels from 0.
+        assert np.allclose(after[:, [0, 2, 3]] - before[:, [0, 2, 3]], (0, 1, 1))
         assert np.array_equal(after[:, 1], np.where(before[:, 1] == 3, 4, before[:, 1]))
 
         for name, enters in (("west", 0), ("east", 5)):

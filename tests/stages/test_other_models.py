@@ -50,11 +50,12 @@ def test_a_model_is_given_the_pixels_that_it_expects(tmp_path, scale, shift):
     assert ("-to" in theirs.fingerprint) == (not any(shift))
 
 
-@pytest.mark.parametrize("factor", [0, np.nan])
-def test_a_model_that_tells_nobody_apart_is_refused(tmp_path, factor):
+@pytest.mark.parametrize(
+    "spoil", [ov.opset13.sign, lambda x: ov.opset13.sqrt(ov.opset13.negative(x))], ids=["constant", "NaN"]
+)
+def test_a_model_that_tells_nobody_apart_is_refused(tmp_path, spoil):
     pixels = ov.opset13.parameter([1, 3, 8, 4], np.float32)
-    constants = [ov.opset13.constant(np.float32([each])) for each in (factor, 1)]
-    vectors = ov.opset13.reduce_mean(pixels, [2, 3]) * constants[0] + constants[1]
+    vectors = spoil(ov.opset13.reduce_max(ov.opset13.abs(pixels), [2, 3]))
     ov.save_model(ov.Model(vectors, [pixels]), tmp_path / "own.xml")
     with pytest.raises(InputError, match="cannot tell"):
         load_embedder(tmp_path / "own.xml")
