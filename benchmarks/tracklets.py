@@ -20,7 +20,7 @@ from pipeline.settings import load_settings
 from tests.support.painted import write_settings
 
 ROOT = Path(__file__).parents[1]
-_AFTER_THE_CAMERAS = {"matching", "calibration"}
+_AFTER_THE_CAMERAS = {"matching", "calibration", "rules"}
 
 
 @cache
@@ -42,15 +42,22 @@ class TrackedSite:
 
     @classmethod
     def of(cls, name, options):
+        return cls.with_cameras(name, options, dict)[0]
+
+    @classmethod
+    def with_cameras(cls, name, options, changed, variant=""):
+        """Also gives the cameras' settings, which `changed` may add to."""
         options.work.mkdir(parents=True, exist_ok=True)
         cameras, labels = SITES[name].make(options.data, options.work)
-        messages, threshold = camera_messages(name, cameras, options.models, options.work)
+        messages, threshold = camera_messages(
+            name + variant, cameras := changed(cameras), options.models, options.work
+        )
         batches = {message.camera: message.batch for message in messages if message.ending}
         trails = {
             c: [trail for each in messages if each.camera == c for trail in each.trails] for c in batches
         }
         truth = read_labels(labels, {camera: batch.view for camera, batch in batches.items()})
-        return cls(messages, threshold, batches, trails, truth)
+        return cls(messages, threshold, batches, trails, truth), cameras
 
     @property
     def sightings(self):

@@ -9,6 +9,7 @@ from stages.matching.tracklet import Tracklet, travel_seconds
 
 if TYPE_CHECKING:
     from stages.matching.announcing import Handoff
+    from stages.rules.triggers import Rule
 
 Event = dict[str, Any]
 
@@ -103,6 +104,18 @@ def lead_event(lead: "Handoff") -> Event:
 def watchlist_event(match: "Handoff", cause: Cause) -> Event:
     """Makes a watchlist alert: as a hand-off from the enrolled picture, with the watched person's number."""
     return handoff_event(match, cause, "watchlist") | {"identity": match.source.identity}
+
+
+def rule_event(rule: "Rule", shown: Tracklet, cause: Cause) -> Event:
+    facts = {"rule": rule.name, "kind": rule.kind, "places": [each.name for each in rule.places]}
+    return (
+        _event("rule", cause, rule.name, shown.id) | facts | {"identity": shown.identity, "to": place(shown)}
+    )
+
+
+def is_alert(event: Event) -> bool:
+    """Whether it is one of those that come with pictures."""
+    return event["type"] in ("handoff", "watchlist", "lead", "rule")
 
 
 def camera_event(camera: str, problem: str | None, now: float) -> Event:

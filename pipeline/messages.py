@@ -1,12 +1,15 @@
 """What cameras send to the matcher, whether from a thread, another process or another machine."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from itertools import starmap
 from typing import Any, Literal, NamedTuple
 
 from pipeline.events import Event
 from stages.records import Sighting, Trail
+
+_HEARTBEAT_SECONDS = 0.45
 
 BatchState = Literal["playing", "played", "reviewed"]
 
@@ -102,7 +105,10 @@ class Ending:
 
 @dataclass(frozen=True)
 class Message:
-    """A camera has reached `time`, after `frames` more frames. The last three fields are a replay's."""
+    """A camera has reached `time`, after `frames` more frames, and shows the sightings `in_view`.
+
+    `trails`, `batch` and `ending` are a replay's.
+    """
 
     camera: str
     time: float
@@ -112,3 +118,18 @@ class Message:
     trails: list[Trail] = field(default_factory=list)
     batch: Batch | None = None
     ending: Ending | None = None
+    in_view: Sequence[str] = ()
+
+
+class Heartbeat:
+    """Says when a camera should tell who is in view although no sighting has news."""
+
+    def __init__(self) -> None:
+        self._told_at, self._anyone = -math.inf, False
+
+    def is_due(self, time: float, in_view: Collection[str], anyway: bool) -> bool:
+        """Call it for each frame. `anyway` says that a message is being sent."""
+        due = anyway or ((self._anyone or bool(in_view)) and abs(time - self._told_at) >= _HEARTBEAT_SECONDS)
+        if due:
+            self._told_at, self._anyone = time, bool(in_view)
+        return due

@@ -59,3 +59,9 @@ def window(box: np.ndarray, shape: tuple[int, ...]) -> tuple[slice, slice]:
 def insets(boxes: np.ndarray, outer: np.ndarray) -> np.ndarray:
     """How far each side of a box lies inside the same side of the outer one."""
     return (boxes - outer) * np.array([1, 1, -1, -1], np.float32)
+
+
+def feet(boxes: np.ndarray, frame_size: tuple[int, int]) -> np.ndarray:
+    """The middle of each box's lower edge, kept just inside the frame, where a zone may end."""
+    points = np.column_stack([(boxes[:, 0] + boxes[:, 2]) / 2, boxes[:, 3]])
+    return np.asarray(points.clip(0.5, np.array(frame_size) - 0.5))

@@ -7,11 +7,12 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 
+import cv2
 import numpy as np
 
 from stages.appearance.crops import person_crop
 from stages.appearance.embedders import Embedder
-from stages.boxes import clipped, covered, sizes
+from stages.boxes import clipped, covered, feet, sizes
 from stages.detection.detections import Detections, Detector, DetectorProfile
 from stages.detection.regions import GivenDetections, RegionScheduler
 from stages.reading.frame import Frame
@@ -66,6 +67,7 @@ class CameraStages:
         counts: what was tracked and what was skipped.
         seconds: the time spent in all stages, and the shares of it for detecting and embedding.
         in_view: the latest box of each sighting.
+        zones: polygons in fractions of the frame. Someone who crosses an edge is reported at once.
         sighting_of: the sighting's id for each detection of the latest look that is on a track.
     """
 
@@ -76,6 +78,7 @@ class CameraStages:
         self.seconds = dict.fromkeys(("all", "detect", "embed"), 0.0)
         self.in_view: dict[str, np.ndarray] = {}
         self.sighting_of: dict[int, str] = {}
+        self.zones: Sequence[np.ndarray] = ()
         self._tracker = Tracker(self._profile.confident_score, embedder.threshold)
         self._buffers: dict[Track, TrackBuffer] = {}
         self._shape: tuple[int, int] | None = None
@@ -240,6 +243,12 @@ class CameraStages:
         vectors = self._describe(frame, detections, [links[index].detection for index in shots])
         for (index, (shot, picture)), vector in zip(shots.items(), vectors, strict=True):
             self._add_crop(tracks[index], Crop(shot, vector, picture), findings)
+        if zones := self.zones:
+            spots = (feet(source_boxes, frame.source_size) / frame.source_size).tolist()
+            for track, spot in zip(tracks, spots, strict=True):
+                self._buffers[track].note_zones(
+                    [cv2.pointPolygonTest(each, spot, False) >= 0 for each in zones]
+                )
         self.sighting_of = {link.detection: self._buffers[link.track].id for link in links}
         findings.sightings += filter(None, (self._buffers[t].revise(False, t.standing) for t in tracks))
         standing = [

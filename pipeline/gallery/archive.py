@@ -19,11 +19,13 @@ class StorageFacts:
     Attributes:
         handoff: the id of its latest hand-off.
         events: the numbers of the events that show it, so that erasing it finds them.
+        marks: for each rule's alert that shows it, its rule, time, event, identity, and if it stands.
     """
 
     stored_at: float
     handoff: str | None = None
     events: list[int] = field(default_factory=list)
+    marks: list[dict] = field(default_factory=list)
 
 
 _STORAGE_FACTS = [each.name for each in fields(StorageFacts)]
@@ -44,7 +46,10 @@ class StoredArchive(Archive):
 
     def load(self, serials: Sequence[int]) -> list[Tracklet]:
         found = numbered_rows(self._snapshot, tables.TRACKLETS, serials)
-        self.storage |= {each["serial"]: StorageFacts(*map(each.get, _STORAGE_FACTS)) for each in found}
+        self.storage |= {
+            each["serial"]: StorageFacts(**{name: each[name] for name in _STORAGE_FACTS if name in each})
+            for each in found
+        }
         return with_arrays(self._snapshot, found)
 
     def serial_of(self, sighting_id: str) -> int | None:

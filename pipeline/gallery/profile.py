@@ -6,6 +6,9 @@ from typing import Any
 from pipeline.gallery import tables
 from pipeline.gallery.reading import json_row
 from pipeline.gallery.store import Snapshot, StoreError
+from pipeline.settings.values import time_zone
+from stages.rules.places import Place, places_of
+from stages.rules.triggers import Rule
 
 
 @dataclass(frozen=True)
@@ -16,6 +19,7 @@ class Profile:
         detector, appearance: the models' names.
         links: each has `between`, `min_seconds`, `max_seconds` and `overlap`.
         cameras: each camera's `crop`, `zones` and `privacy_masks`.
+        rules: by name, the fields of each `Rule`, with its places by their names.
     """
 
     detector: str
@@ -24,6 +28,28 @@ class Profile:
     theta: float
     links: list[dict[str, Any]] = field(default_factory=list)
     cameras: dict[str, dict[str, Any]] = field(default_factory=dict)
+    rules: dict[str, dict[str, Any]] = field(default_factory=dict)
+    timezone: str | None = None
+
+    def places(self) -> dict[str, Place]:
+        """A program that brings its own frames need not list its cameras, so a rule may name others."""
+        listed = places_of({name: camera.get("zones", {}) for name, camera in self.cameras.items()})
+        named = (name for rule in self.rules.values() for name in rule["places"] if name not in listed)
+        return listed | {name: Place(name, name) for name in named}
+
+    def site_rules(self, places: dict[str, Place]) -> list[Rule]:
+        return [
+            Rule(
+                name,
+                **{
+                    **facts,
+                    "places": tuple(map(places.get, facts["places"])),
+                    "names": frozenset(facts["names"]),
+                },
+                zone=time_zone(self.timezone),
+            )
+            for name, facts in self.rules.items()
+        ]
 
 
 def read_profile(snapshot: Snapshot) -> Profile:

@@ -108,6 +108,10 @@ def anything_expired(snapshot: Snapshot) -> bool:
     return any(next(each, None) for each in _expired(snapshot))
 
 
+def expiring_sightings(snapshot: Snapshot) -> Iterator[Facts]:
+    return _expired(snapshot)[1]
+
+
 def _expired(snapshot: Snapshot) -> tuple[Iterator[str], Iterator[Facts], Iterator[Logged], Iterator[str]]:
     """The keys of names, sightings, events and the keys of tombstones. Each is read when it is asked for."""
     now = time.time()

@@ -46,7 +46,7 @@ class PackedMessage:
             "event": message.event,
             "model": model,
         }
-        facts |= {"sightings": list(rows), "last": message.ending is not None}
+        facts |= {"sightings": list(rows), "last": message.ending is not None, "in_view": message.in_view}
         if message.trails or message.batch or message.ending:
             text = codec.as_json([each and vars(each) for each in (message.batch, message.ending)])
             facts["replay"] = key = secrets.token_hex(8)
@@ -113,7 +113,14 @@ class Inbox:
                 )
             self._foreign.add(entry.camera)
             sightings = []
-        message = Message(entry.camera, facts["time"], sightings, facts["frames"], facts["event"])
+        message = Message(
+            entry.camera,
+            facts["time"],
+            sightings,
+            facts["frames"],
+            facts["event"],
+            in_view=facts.get("in_view", ()),
+        )
         if content := "replay" in facts and row(self._store, tables.QUEUE, facts["replay"]):
             parts = codec.unbundle(content)
             batch, ending = json.loads(parts.pop(""))

@@ -85,6 +85,14 @@ ABOUT = Table("about", shared=True)
 HEAD, PROFILE = (ABOUT, "gallery"), (ABOUT, "site")
 # The one that `reid calibrate` stored, and the one that the settings name, which comes first.
 CALIBRATION, SETTINGS_CALIBRATION = (ABOUT, "calibration"), (ABOUT, "settings-calibration")
+# By occupancy rule: its state. And by camera, the last time that an unfinished replay has counted people at.
+CROWDS, REPLAY_CLOCK = Table("crowds", shared=True), (ABOUT, "replay-clock")
+# A digest of the rules that a replay's own gallery has been through.
+APPLIED_RULES = ABOUT, "applied-rules"
+# The key that signs links to pictures.
+LINK_KEY = ABOUT, "link-key"
+# By hour: counts that identify nobody, kept when its sightings expire.
+TOTALS = Table("totals", shared=True)
 # What an unfinished replay last learned the site from, so that it goes on exactly as it would have.
 SITE_SAMPLE = Table("site-samples", personal=True), "latest"
 
@@ -102,6 +110,8 @@ LASTING = (
         ACCOUNTS,
         AUDIT,
         ABOUT,
+        CROWDS,
+        TOTALS,
         SITE_SAMPLE[0],
     ),
 )

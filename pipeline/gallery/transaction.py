@@ -117,6 +117,9 @@ class Transaction:
         """Changes to them are stored."""
         return self._working.archive.storage[self.pool.touch(tracklet).serial]
 
+    def marks(self, tracklet: Tracklet) -> list[dict]:
+        return self._working.archive.storage[tracklet.serial].marks
+
     def stored_at(self, tracklet: Tracklet) -> float:
         return self._working.archive.storage[tracklet.serial].stored_at
 

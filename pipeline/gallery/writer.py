@@ -6,14 +6,25 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, replace
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 from pipeline import events
 from pipeline.events import Cause, Event
 from pipeline.gallery import codec, tables
+from pipeline.gallery.presence import Presence
 from pipeline.gallery.profile import Profile
-from pipeline.gallery.reading import Head, check_model, find_event, is_spent, read_batches, read_head
-from pipeline.gallery.store import NotLeader, Store, numbered, row
+from pipeline.gallery.reading import (
+    Head,
+    check_model,
+    find_event,
+    is_spent,
+    json_row,
+    read_batches,
+    read_head,
+)
+from pipeline.gallery.rule_alerts import RuleAlerts
+from pipeline.gallery.store import NotLeader, Span, Store, all_keys, chunks, numbered, row
 from pipeline.gallery.transaction import Transaction, WorkingSet
 from pipeline.messages import Batch, Message
 from stages.matching.tracklet import Tracklet
@@ -36,6 +47,7 @@ class Writer:
     Attributes:
         head: as it was last committed. Other threads may read it.
         impostors_look_alike: the site has shown itself to be one of uniforms or infrared.
+        counting: set it to have `presence` follow every place.
     """
 
     def __init__(self, store: Store, send: bool = True, replaying: bool = False) -> None:
@@ -43,6 +55,15 @@ class Writer:
         self.head, self.impostors_look_alike = Head(tables.FORMAT_VERSION, ""), False
         self._working: WorkingSet | None = None
         self._floors: dict = {}
+        self.presence, self.counting = Presence(), False
+
+    @cached_property
+    def rules(self) -> RuleAlerts:
+        """Those of the latest run's settings."""
+        facts = json_row(self.store, *tables.PROFILE)
+        return RuleAlerts(
+            Profile(**facts) if facts else Profile("", "", 0, 0), self.presence, self._replaying
+        )
 
     @contextmanager
     def transaction(self, growing: bool = False) -> Iterator[Transaction]:
@@ -60,6 +81,8 @@ class Writer:
             working = WorkingSet(self.store, head, self._replaying, self._floors)
         transaction = Transaction(working, self._send)
         yield transaction
+        if working.pool.any_reassigned:
+            self.rules.follow_moves(transaction, time.time())
         if changes := transaction.changes():
             self.store.write(changes, growing)
         self._working, self._floors, self.head = working, working.floors, replace(working.head)
@@ -89,6 +112,7 @@ class Writer:
                 transaction.relearn()
             for (table, key), value in settings.items():
                 transaction.put(table, key, value)
+        self.rules = RuleAlerts(profile, self.presence, self._replaying)
 
     def settle(self, unrevised_seconds: float = -math.inf) -> None:
         """Takes open sightings as finished, since no camera is following them any more."""
@@ -102,13 +126,17 @@ class Writer:
 
     def take(self, message: Message, growing: bool = True) -> list[Event]:
         """Matches and stores a camera's message. What is already held, or was erased, changes nothing."""
-        if not (message.sightings or message.event or message.trails or message.batch):
+        watching = bool(self.counting or self.rules.rules) and not message.event
+        news = message.sightings or message.event or message.trails or message.batch
+        if not (news or (watching and self.presence.concerns(message))):
             return []
         with self.transaction(growing) as transaction:
             if message.batch:
                 _note_progress(transaction, message.batch)
             for sighting in message.sightings:
                 self._observe(transaction, sighting)
+            if watching:
+                self.rules.take(transaction, message, self.counting)
             for trail in message.trails:
                 if tracklet := transaction.pool.get(trail.sighting):
                     transaction.put(tables.TRAILS, numbered(tracklet.serial), codec.pack_trail(trail))
@@ -138,6 +166,7 @@ class Writer:
         with self.transaction() as transaction:
             transaction.relearn()
             transaction.head.review_step = 0
+            transaction.put(*tables.REPLAY_CLOCK, None)
             for batch in played:
                 transaction.put_json(tables.BATCHES, batch.key, vars(replace(batch, state="reviewed")))
         return raised
@@ -150,8 +179,18 @@ class Writer:
                 _raise_events(
                     transaction, outcome, Cause(outcome.cause.end, (outcome.cause.id, "review", step))
                 )
+                self.rules.follow_moves(transaction, outcome.cause.end, hindsight=True)
                 transaction.head.review_step += 1
         return transaction.raised if outcome else None
+
+    def apply_rules(self, key: str) -> None:
+        """Raises the alerts of rules that are newer than the stored sightings. `key` stands for the rules."""
+        if json_row(self.store, *tables.APPLIED_RULES) == key:
+            return
+        for serials in chunks(all_keys(self.store, Span(tables.TRACKLETS))) if self.rules.rules else ():
+            with self.transaction() as transaction:
+                self.rules.raise_missed(transaction, transaction.pool.load([*map(int, serials)]))
+        self.store.write({tables.APPLIED_RULES: codec.as_json(key)})
 
 
 def _note_progress(transaction: Transaction, batch: Batch) -> None:

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from pipeline.events import camera_event
-from pipeline.messages import Message
+from pipeline.messages import Heartbeat, Message
 from pipeline.runtime.report import SKIPPED, camera_summary, skipped_tracks
 from pipeline.service.models import SiteModels, camera_address, camera_trust
 from stages.camera import Findings
@@ -49,6 +49,7 @@ class RunningCamera:
         self.latest: tuple[Frame, dict[str, np.ndarray]] | None = None
         self.lag = self.fps = 0.0
         self._counted = time.monotonic(), 0
+        self._site, self._heartbeat, self._frame_time = site, Heartbeat(), time.time()
         self._skipping, self._at_last_track = "", Counter[str]()
         self.stop, self.thread = threading.Event(), threading.Thread(target=self._work, daemon=True)
         self.thread.start()
@@ -70,6 +71,7 @@ class RunningCamera:
         try:
             for frame in self._camera.frames(self.stop):
                 if frame:
+                    self._frame_time = frame.time
                     self.lag = max(0, time.time() - frame.time)
                     self._process(frame)
                     self.latest = frame, self.stages.in_view
@@ -94,8 +96,9 @@ class RunningCamera:
             self.stages.counts = counts
 
     def _send(self, findings: Findings) -> None:
-        if findings.sightings:
-            self._messages.put(Message(self.name, time.time(), findings.sightings))
+        in_view = list(self.stages.in_view) if self._site.settings.follows_presence else []
+        if self._heartbeat.is_due(self._frame_time, in_view, bool(findings.sightings)):
+            self._messages.put(Message(self.name, self._frame_time, findings.sightings, in_view=in_view))
 
     def _count_rate(self) -> None:
         (since, before), now = self._counted, time.monotonic()
@@ -147,6 +150,7 @@ class LiveCameras:
             old, wanted = self.running.get(name), site.settings.cameras[name]
             same = old and old.settings.model_copy(update={"zones": wanted.zones}) == wanted
             running[name] = old if old and same else RunningCamera(site, name, self._messages)
+            running[name].stages.zones = site.zones(name)
         self._ending += [camera for name, camera in self.running.items() if running.get(name) is not camera]
         self._ending = [camera for camera in self._ending if camera.thread.is_alive()]
         for camera in self._ending:

@@ -11,7 +11,7 @@ from dataclasses import replace
 import numpy as np
 
 from pipeline.box_files import DetectionFile
-from pipeline.messages import Batch, Ending, FootageSpan, Message, frame_rate
+from pipeline.messages import Batch, Ending, FootageSpan, Heartbeat, Message, frame_rate
 from pipeline.runtime.cues import Cue
 from pipeline.runtime.report import recording_summary
 from pipeline.service.footage import batch_frames, open_batch
@@ -35,6 +35,7 @@ def play(site: SiteModels, cue: Cue, halted: Callable[[], bool]) -> Iterator[Mes
     now = told_at = began = marked_at = batch.start + (Bookmark(*mark).elapsed if mark else 0)
     stages, marks, view = _stages(site, batch, mark[0] if mark else 0), list(batch.bookmarks), batch.view
     untold, interrupted, spans = 0, False, list(batch.spans)
+    heartbeat = Heartbeat()
     file = site.settings.cameras[cue.camera].detections
     given = DetectionFile(file) if file else None
     yield Message(cue.camera, now, batch=batch)
@@ -51,14 +52,18 @@ def play(site: SiteModels, cue: Cue, halted: Callable[[], bool]) -> Iterator[Mes
                 batch, recording, stages, end=now, bookmarks=marks[:], view=view, spans=spans[:]
             )
             yield Message(cue.camera, now, findings.sightings, untold, trails=findings.trails, batch=batch)
-            stages, began, told_at, untold = _stages(site, batch, frame.number), frame.time, now, 0
+            stages, began, told_at, untold = _stages(site, batch, frame.number), frame.time, frame.time, 0
+            heartbeat = Heartbeat()
         now, untold = frame.time, untold + 1
         view = view or frame.to_source(np.array([0, 0, *frame.shape[::-1]])).tolist()
         stages.counts["frames"] += 1
         _extend(spans, frame)
         findings = stages.process(frame, in_view(given.at(frame.number), frame)[0] if given else None)
-        if findings.sightings or now > told_at + 1:
-            yield Message(cue.camera, now, findings.sightings, untold, trails=findings.trails)
+        if heartbeat.is_due(now, stages.in_view, bool(findings.sightings) or now > told_at + 1):
+            in_sight = list(stages.in_view)
+            yield Message(
+                cue.camera, now, findings.sightings, untold, trails=findings.trails, in_view=in_sight
+            )
             told_at, untold = now, 0
     findings = stages.finish()
     batch = _advanced(

@@ -45,6 +45,10 @@ def run_replay(site: SiteModels, plan: Plan) -> bool:
         output = stack.enter_context(closing(Output(plan, _run_key(site, plan), objection)))
         sink = open_sink(site, plan, output, Monitor(), stack)
         _introduce(site, plan, cues)
+        if isinstance(sink, MatcherSink) and not plan.gallery:
+            # A case's earlier footage is not played again for a new rule.
+            profile = site.profile()
+            sink.writer.apply_rules(digest(profile.rules, profile.cameras, profile.timezone))
         for process in set(elsewhere.values()):
             process.wait_until_ready()
         began = time.monotonic()

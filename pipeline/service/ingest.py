@@ -4,7 +4,7 @@ import logging
 import math
 import threading
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 
 from pipeline.gallery.opening import take_lease
 from pipeline.gallery.reading import check_model, read_head
@@ -104,7 +104,7 @@ class Ingest:
         )
 
     def take(self, message: Message) -> None:
-        with self._monitor.match_seconds.time():
+        with self._monitor.match_seconds.time() if message.sightings else nullcontext():
             self.as_leader(lambda: self.writer.take(message))
 
     def chores(self) -> None:

@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 
 import cv2
+import numpy as np
 from threadpoolctl import threadpool_limits
 
 from pipeline.gallery.profile import Profile
@@ -112,7 +113,13 @@ class SiteModels(Models):
             settings.detector.every_frame,
             keep_trails,
         )
-        return CameraStages(options, None if own_boxes else self.detector, self.embedder)
+        stages = CameraStages(options, None if own_boxes else self.detector, self.embedder)
+        stages.zones = self.zones(camera)
+        return stages
+
+    def zones(self, camera: str) -> list[np.ndarray]:
+        own = self.settings.cameras.get(camera)
+        return [np.array(corners, np.float32) for corners in own.zones.values()] if own else []
 
     def view(self, camera: str) -> View:
         return camera_view(self.settings.cameras[camera]) if camera in self.settings.cameras else View()
@@ -129,6 +136,8 @@ class SiteModels(Models):
                 n: c.model_dump(include={"crop", "zones", "privacy_masks"})
                 for n, c in settings.cameras.items()
             },
+            {name: rule.facts for name, rule in settings.rules.items()},
+            settings.timezone,
         )
 
     def calibration(self) -> bytes | None:

@@ -7,7 +7,7 @@ import threading
 from collections import deque
 from collections.abc import Mapping
 from contextlib import ExitStack, closing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
@@ -21,7 +21,7 @@ from pipeline.events import Event
 from pipeline.gallery.reading import events_after, identity_of
 from pipeline.gallery.sqlite_store import SqliteStore
 from pipeline.gallery.store import StoreAway
-from pipeline.messages import Message
+from pipeline.messages import Heartbeat, Message
 from pipeline.monitoring import Monitor
 from pipeline.service.gallery_service import open_gallery
 from pipeline.service.ingest import Ingest
@@ -64,6 +64,7 @@ class _Camera:
     own_boxes: bool
     time: float = -math.inf
     frames: int = 0
+    heartbeat: Heartbeat = field(default_factory=Heartbeat)
 
 
 class Site:
@@ -139,7 +140,12 @@ class Site:
                 tracked = {usable[index]: each for index, each in state.stages.sighting_of.items()}
                 shown, sightings = given.boxes, [tracked.get(index) for index in range(len(given))]
             with self._lock:
-                self._take(Message(camera, state.time, findings.sightings))
+                in_sight, pending = (
+                    list(state.stages.in_view),
+                    findings.sightings or self._unstored or self._failure,
+                )
+                if state.heartbeat.is_due(state.time, in_sight, bool(pending)):
+                    self._take(Message(camera, state.time, findings.sightings, in_view=in_sight))
                 return FrameResult(shown, self._identities_of(sightings), sightings, self._new_events())
 
     def finish(self, camera: str | None = None) -> list[Event]:
@@ -189,6 +195,8 @@ class Site:
         while self._unstored:
             self._ingest.take(self._unstored[0])
             self._unstored.popleft()
+        if not message.sightings:
+            self._ingest.take(message)
         if self._failure:
             raise self._failure.pop()
 

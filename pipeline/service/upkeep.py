@@ -11,6 +11,7 @@ from pipeline.gallery.removal import expire
 from pipeline.gallery.requests import carry_out, waiting_requests
 from pipeline.gallery.store import Span, StoreError
 from pipeline.gallery.writer import Writer
+from pipeline.service.counts import keep_totals
 from pipeline.service.outputs import tidy
 
 log = logging.getLogger(__name__)
@@ -68,6 +69,7 @@ class Upkeep:
         self.serve_requests()
         retention = self._writer.head.retention or math.inf
         if self._schedule.is_due("expiry", min(_EXPIRY_SECONDS, retention)):
+            keep_totals(store)
             self._unscrubbed |= expire(self._writer)
         if self._schedule.is_due("tidy", min(_TIDY_SECONDS, retention)):
             tidy(store)

@@ -13,15 +13,19 @@ from pydantic import ValidationError
 from pipeline.digests import digest
 from pipeline.settings import schema
 from pipeline.settings.document import MAX_BYTES, Document, KeyPath, LineError
+from pipeline.settings.rules import MAX_ROUTE, RuleSettings
+from pipeline.settings.section import Section
 from pipeline.settings.values import time_zone
 from stages.errors import InputError, ReidError
 from stages.reading.listing import camera_sources
+from stages.rules.places import SITE, places_of
 
 _EXAMPLE = "cameras:\n  lobby:\n    source: lobby.mp4"
 _MAX_NAME_BYTES = 64
-_SECTIONS: dict[str | int, type[schema.Section]] = {
+_SECTIONS: dict[str | int, type[Section]] = {
     "cameras": schema.CameraSettings,
     "links": schema.LinkSettings,
+    "rules": RuleSettings,
     "detector": schema.DetectorSettings,
     "appearance": schema.AppearanceSettings,
     "gait": schema.GaitSettings,
@@ -38,6 +42,9 @@ _OTHER_WORDS = dict.fromkeys(("url", "path", "file", "uri", "src", "video", "str
     "rotation": "rotate",
     "aspect": "pixel_aspect",
     "sar": "pixel_aspect",
+    "loiters": "dwells",
+    "duration": "for",
+    "over": "above",
     "verify": "fingerprint",
     "insecure": "fingerprint",
 }
@@ -155,9 +162,11 @@ def _checked(document: Document, base: Path, sourceless: bool) -> schema.Setting
         # A misspelt key also makes the right one missing, and is the better clue.
         raise _explained(min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")) from None
     if unlisted:
-        return settings.model_copy(update={"cameras": {}})
-    _check_cameras(settings)
-    _check_names(settings)
+        settings = settings.model_copy(update={"cameras": {}})
+    else:
+        _check_cameras(settings)
+        _check_names(settings)
+    _check_rules(settings)
     return settings
 
 
@@ -210,15 +219,19 @@ def _closest(word: str, choices: Iterable[str]) -> str:
     return f"Did you mean '{guess[0]}'?" if guess else f"The choices are: {', '.join(choices[:20])}."
 
 
+def _keys_of(section: type[Section]) -> list[str]:
+    return [field.alias or name for name, field in section.model_fields.items()]
+
+
 def _explained(error: Mapping[str, Any]) -> _KeyProblem:
     path, kind = error["loc"], error["type"]
     section = _SECTIONS.get(path[0], schema.Settings)
     if kind == "extra_forbidden":
-        word, keys = str(path[-1]), (section if len(path) > 1 else schema.Settings).model_fields
+        word, keys = str(path[-1]), _keys_of(section if len(path) > 1 else schema.Settings)
         if not re.fullmatch(r"[\w -]+", word):
             # Such as `password:secret` inside braces, which must not be shown.
             return _KeyProblem(path[:-1], "a key is not recognised. Put a space after each colon.")
-        owners = [name for name, other in _SECTIONS.items() if word in other.model_fields]
+        owners = [name for name, other in _SECTIONS.items() if word in _keys_of(other)]
         misplaced = owners and _OTHER_WORDS.get(word) not in keys
         advice = (
             f"It belongs under {owners[0]}; check its indentation." if misplaced else _closest(word, keys)
@@ -232,12 +245,13 @@ def _explained(error: Mapping[str, Any]) -> _KeyProblem:
             else "this key is required.",
         )
     if kind in ("model_type", "dict_type"):
-        return _KeyProblem(path, f"expected keys under it, from: {', '.join(section.model_fields)}.")
+        return _KeyProblem(path, f"expected keys under it, from: {', '.join(_keys_of(section))}.")
     message = error["msg"].removeprefix("Value error, ").replace("Input should", "should")
     shapes = {
         "crop": "[left, top, right, bottom] as fractions of the frame, such as [0.5, 0, 1, 1]",
         "privacy_masks": "polygons in fractions of the frame, such as [[[0, 0], [0.2, 0], [0.2, 0.4]]]",
         "zones": "named polygons in fractions of the frame, such as {door: [[0, 0], [0.2, 0], [0.2, 0.4]]}",
+        "route": f"2 to {MAX_ROUTE} places in order, such as [dock, corridor/office-door]",
         "topic": "a topic without + or #",
         "between": "two camera names, such as [lobby, dock]",
     }
@@ -283,3 +297,41 @@ def _check_names(settings: schema.Settings) -> None:
             if name not in known[kind]:
                 advice = _closest(name, known[kind]) if known[kind] else "Draw it under a camera's zones."
                 raise _KeyProblem(path, f"there is no {kind} '{name}'. {advice}")
+
+
+def _check_rules(settings: schema.Settings) -> None:
+    places = list(places_of({name: camera.zones for name, camera in settings.cameras.items()}))
+    for name, rule in settings.rules.items():
+        path = "rules", name, rule.kind
+        if not (name.strip() and name.isprintable() and len(name.encode()) <= _MAX_NAME_BYTES):
+            raise _KeyProblem(path[:2], f"a rule's name is 1 to {_MAX_NAME_BYTES} bytes of printable text.")
+        if SITE in rule.places and SITE in settings.cameras and len(settings.cameras) > 1:
+            raise _KeyProblem(path, f"'{SITE}' is both the whole site and a camera. Rename the camera.")
+        for place in rule.places:
+            # Where no cameras are listed, any may come, but none has zones.
+            if place not in places and (settings.cameras or "/" in place):
+                raise _KeyProblem(path, f"there is no place '{place}'. {_likely_place(place, places)}")
+    for index, receiver in enumerate(settings.alerts):
+        for name in (each for each in receiver.rules if each not in settings.rules):
+            advice = (
+                _closest(name, settings.rules) if settings.rules else "Write it under the top-level rules."
+            )
+            raise _KeyProblem(("alerts", index, "rules"), f"there is no rule '{name}'. {advice}")
+        reachable = settings.console.url or (settings.live and settings.console.enabled)
+        if receiver.pictures and receiver.kind in ("http", "redis") and not reachable:
+            raise _KeyProblem(
+                ("alerts", index, "pictures"), "links to pictures need the console. Set console.url."
+            )
+
+
+def _likely_place(place: str, places: list[str]) -> str:
+    camera = place.rpartition("/")[0]
+    if owners := [each for each in places if each.endswith(f"/{place}")]:
+        return f"A zone goes with its camera. Did you mean '{owners[0]}'?"
+    if (
+        camera
+        and (camera in places or places == [SITE])
+        and not any(each.startswith(f"{camera}/") for each in places)
+    ):
+        return f"Draw it under the zones of the camera {camera}."
+    return _closest(place, places)

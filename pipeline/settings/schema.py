@@ -7,8 +7,6 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     AfterValidator,
-    BaseModel,
-    ConfigDict,
     Field,
     PlainValidator,
     SecretStr,
@@ -18,6 +16,8 @@ from pydantic import (
 )
 
 from pipeline.devices import Device, Precision
+from pipeline.settings.rules import MAX_RULES, RuleSettings
+from pipeline.settings.section import Section
 from pipeline.settings.values import (
     LIVE_SCHEMES,
     Crop,
@@ -33,6 +33,7 @@ from pipeline.settings.values import (
     Zone,
     clean_url,
     local_path,
+    public_url,
     time_zone,
 )
 from stages.errors import ReidError
@@ -44,7 +45,15 @@ MAX_RECEIVERS = 32
 CONSOLE_PORT = 8750
 RECEIVER_SCHEMES = "mqtt", "mqtts", "http", "https", "redis", "rediss"
 EventType = Literal[
-    "handoff", "watchlist", "lead", "correction", "merge", "reassign", "camera_offline", "camera_online"
+    "handoff",
+    "watchlist",
+    "lead",
+    "correction",
+    "merge",
+    "reassign",
+    "rule",
+    "camera_offline",
+    "camera_online",
 ]
 
 
@@ -67,17 +76,6 @@ File = Annotated[Path, PlainValidator(_existing_file)]
 Authorities = Annotated[File, AfterValidator(_certificates)]
 
 
-class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, hide_input_in_errors=True)
-
-    @model_validator(mode="before")
-    @classmethod
-    def _empty_means_default(cls, data: Any) -> Any:
-        if not isinstance(data, dict):
-            return data
-        return {key: value for key, value in data.items() if value is not None or key not in cls.model_fields}
-
-
 class CameraSettings(Section):
     """One camera. `source` becomes a Path for a recording, a str for a URL, and an int for a local device."""
 
@@ -90,7 +88,7 @@ class CameraSettings(Section):
     pixel_aspect: PixelAspect | None = None
     crop: Crop = (0, 0, 1, 1)
     privacy_masks: tuple[Polygon, ...] = ()
-    zones: dict[str, Polygon] = {}
+    zones: dict[str, Polygon] = Field(default_factory=dict)
     start_time: Moment | None = None
     start_pattern: str | None = None
     timezone: Zone | None = None
@@ -232,7 +230,9 @@ class ReceiverSettings(Section):
     topic: Annotated[str, Field(pattern=r"^[^+#\x00$][^+#\x00]*$")] = "reid"
     home_assistant: bool = True
     stream: str = "reid:alerts"
+    pictures: bool = False
     types: Several[EventType] = ()
+    rules: Several[str] = ()
     cameras: Several[str] = ()
     zones: Several[str] = ()
     names: Several[str] = ()
@@ -243,17 +243,30 @@ class ReceiverSettings(Section):
 
     @property
     def kind(self) -> str:
-        """mqtt, http or redis."""
-        return next(scheme for scheme in RECEIVER_SCHEMES if self.url.startswith(scheme))
+        """mqtt, http, redis or apprise."""
+        scheme = self.url.partition("://")[0]
+        return next((kind for kind in ("mqtt", "http", "redis") if scheme in (kind, f"{kind}s")), "apprise")
+
+    @property
+    def label(self) -> str:
+        """For logs and metrics. In Apprise's addresses even the host may be a token."""
+        return self.name or (self.url.partition("://")[0] if self.kind == "apprise" else public_url(self.url))
 
     @field_validator("url")
     @classmethod
     def _known_kind(cls, text: str) -> str:
-        if text.strip().partition("://")[0].lower() not in RECEIVER_SCHEMES or "://" not in text:
-            raise ValueError(
-                f"a receiver's address starts with one of {', '.join(RECEIVER_SCHEMES)}, and ://"
-            )
-        return clean_url(text.strip())
+        scheme, is_url, _ = text.strip().partition("://")
+        if is_url and scheme.lower() in RECEIVER_SCHEMES:
+            return clean_url(text.strip())
+        if is_url:
+            import apprise
+
+            if apprise.Apprise.instantiate(text.strip()):
+                return text.strip()
+        raise ValueError(
+            f"a receiver's address starts with one of {', '.join(RECEIVER_SCHEMES)}, and ://, or is a "
+            "complete Apprise address such as ntfys://host/topic"
+        )
 
     @field_validator("secret")
     @classmethod
@@ -269,6 +282,8 @@ class ReceiverSettings(Section):
     def _complete(self) -> Self:
         if self.kind == "http" and not (self.secret and self.secret.get_secret_value()):
             raise ValueError("a webhook needs a secret to sign with, such as secret: ${WEBHOOK_SECRET}")
+        if self.kind == "apprise" and (self.username or self.password or self.ca_file):
+            raise ValueError("an Apprise address holds its own login and options")
         return self
 
 
@@ -280,11 +295,22 @@ class ConsoleSettings(Section):
     port: Annotated[int, Field(ge=0, le=65535)] | None = None
     certificate: File | None = None
     key: File | None = None
+    url: str | None = None
+
+    @field_validator("url")
+    @classmethod
+    def _for_browsers(cls, text: str) -> str:
+        if not re.fullmatch(r"https?://[^\s@?#]+", text):
+            raise ValueError(
+                "give the address at which others reach the console, such as https://reid.example"
+            )
+        return text.rstrip("/")
 
 
 class Settings(Section):
     cameras: Annotated[dict[str, CameraSettings], Field(min_length=1, max_length=MAX_CAMERAS)]
     links: tuple[LinkSettings, ...] = ()
+    rules: dict[str, RuleSettings] = Field(default_factory=dict, max_length=MAX_RULES)
     detector: DetectorSettings = DetectorSettings()
     appearance: AppearanceSettings = AppearanceSettings()
     gait: GaitSettings = GaitSettings()
@@ -297,6 +323,11 @@ class Settings(Section):
     @property
     def live(self) -> bool:
         return any(camera.live for camera in self.cameras.values())
+
+    @property
+    def follows_presence(self) -> bool:
+        """Whether anything needs to know who is in view between sightings."""
+        return bool(self.rules) or any(each.kind == "mqtt" and each.home_assistant for each in self.alerts)
 
     def live_gallery(self, settings_file: Path) -> Path | str:
         return self.gallery.url or settings_file.absolute().with_suffix(".gallery")

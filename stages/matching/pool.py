@@ -53,6 +53,7 @@ class TrackletPool:
         self._unindexed: dict[IndexName, dict[int, np.ndarray | None]] = defaultdict(dict)
         self._stale_people: set[int] = set()
         self._changes = PoolChanges()
+        self._former: dict[int, int | None] = {}
 
     @property
     def size(self) -> int:
@@ -157,10 +158,22 @@ class TrackletPool:
 
     def assign(self, tracklet: Tracklet, identity: int | None) -> None:
         if identity != tracklet.identity:
+            self._former.setdefault(tracklet.serial, tracklet.identity)
             self._move(tracklet.serial, tracklet.camera, tracklet.identity, identity)
             if not tracklet.open:
                 self._stale_people.update(filter(None, (tracklet.identity, identity)))
             self.touch(tracklet).identity = identity
+
+    @property
+    def any_reassigned(self) -> bool:
+        return bool(self._former)
+
+    def take_reassigned(self) -> list[tuple[Tracklet, int | None]]:
+        """Hands over the tracklets whose identity has changed, each with the one that it had."""
+        former, self._former = self._former, {}
+        return [
+            (each, former[each.serial]) for each in self.load(former) if each.identity != former[each.serial]
+        ]
 
     def withdraw_handoffs(self, moved: Iterable[Tracklet]) -> list[tuple[Tracklet, str]]:
         """Takes back these tracklets' hand-offs whose two sightings no longer share an identity.
@@ -216,7 +229,7 @@ class TrackletPool:
         The archive must have them before the pool is used again.
         """
         self._average_people()
-        changes, self._changes = self._changes, PoolChanges()
+        changes, self._changes, self._former = self._changes, PoolChanges(), {}
         return changes
 
     def _lists_of(self, identity: int) -> tuple[list[int], list[int]]:

@@ -21,6 +21,8 @@ _SHOT_GAPS = (0.19, 0.29, 0.49, 0.69, 0.99, 0.99, 1.49, 1.99, 1.99, 2.99)
 # Poor crops are taken this often, until they add up to this many clean ones.
 _POOR_SHOT_SECONDS, _POOR_WEIGHT = 0.6, 2.5
 _REVISION_SECONDS = 2.0
+# For so long after crossing a zone's edge, a track is revised this often.
+_CROSSING_SECONDS, _CROSSING_REVISION_SECONDS = 0.7, 0.45
 # A path has a point this often near its end, and as many again for all that came before.
 _PATH_SECONDS, _PATH_POINTS = 0.3, 48
 _MOST_LIVE_ROWS = 1024
@@ -93,6 +95,8 @@ class TrackBuffer:
         self._shot_at, self._shots_taken = time, 0
         self._reported: tuple[int, int, bool] | None = None
         self._reported_at = time
+        self._zones: object = None
+        self._crossed_at = -math.inf
 
     @property
     def appearance(self) -> np.ndarray:
@@ -119,6 +123,12 @@ class TrackBuffer:
             self._at_side_first, self._origin = at_side, box if at_side else None
         if not self.moved and (confident or quality >= USABLE):
             self._note_movement(box)
+
+    def note_zones(self, zones: object) -> None:
+        """Takes whatever says which zones it is in. After a change, revisions come sooner."""
+        if self._zones is not None and zones != self._zones:
+            self._crossed_at = self.end
+        self._zones = zones
 
     def stay(self, time: float, frame: int) -> None:
         """Extends the track to this frame. Nothing has moved where it stands, so it is still there."""
@@ -195,7 +205,9 @@ class TrackBuffer:
         if final:
             self.walk.end_run()
         state = self._shots_taken, id(self.walk.gait), self.moved
-        stale = self.end - self._reported_at >= _REVISION_SECONDS * (10 if standing else 1)
+        usual = _REVISION_SECONDS * (10 if standing else 1)
+        crossing = self._reported_at < self._crossed_at + _CROSSING_SECONDS
+        stale = self.end - self._reported_at >= (_CROSSING_REVISION_SECONDS if crossing else usual)
         due = final or stale or state != self._reported
         if not (due and self.crops and (self.revision or self.moved or self._stands_like_a_person())):
             return None
