@@ -185,7 +185,8 @@ def score(options, name):
                 ]
                 print(name, rule.name, "person", person, "alerts and labels:", *seconds)
     parts = [
-        f"{kind} {100 * n['right'] / max(1, n['alerts']):.0f}/{100 * n['found'] / max(1, n['true']):.0f} of {n['true']}"
+        f"{kind} {n['right']}/{n['alerts']} and {n['found']}/{n['true']}"
+        f" ({n['right'] / max(1, n['alerts']):.0%}, {n['found'] / max(1, n['true']):.0%})"
         for kind, n in sorted(counts.items())
     ]
     timely = f"median delay {np.median(delays):.1f} s, {np.mean(np.array(delays) <= 2):.0%} within 2 s"
@@ -198,7 +199,7 @@ def main():
     parser.add_argument("--trial", action="store_true", help="use the zones and times meant for tuning")
     parser.add_argument("--errors", action="store_true", help="list each wrong and missed alert")
     options = parser.parse_args()
-    print("Precision/recall in percent, of so many true alerts.")
+    print("For each kind: right of all alerts, and found of all true ones.")
     with ProcessPoolExecutor(2, get_context("spawn")) as pool:
         for line in pool.map(partial(score, options), options.sites):
             print(line, flush=True)

@@ -18,6 +18,7 @@ from pipeline.commands import (
     init,
     migrate,
     people,
+    report,
     run,
     serve,
     train,
@@ -45,7 +46,16 @@ def _options(version: VersionOption = False) -> None:
 
 
 for command in (
-    *(demo.demo, init.init, doctor.doctor, serve.serve, people.search, people.enroll, people.erase),
+    *(
+        demo.demo,
+        init.init,
+        doctor.doctor,
+        serve.serve,
+        report.report,
+        people.search,
+        people.enroll,
+        people.erase,
+    ),
     *(calibrate.calibrate, migrate.migrate, embed.embed, train.train),
 ):
     reid_app.command()(command)

@@ -47,6 +47,8 @@ class Monitor:
     def __init__(self, cameras: Callable[[], Mapping[str, WatchedCamera]] = dict) -> None:
         self.cameras, self.registry = cameras, CollectorRegistry()
         self._state, self._beaten_at = "ok", float("inf")
+        self.failing_receivers: set[object] = set()
+        self.console_url: str | None = None
         ours: dict = {"namespace": "reid", "registry": self.registry}
         self.events = Counter("events", "Events raised.", ["type"], **ours)
         self.identities = Gauge("gallery_identities", "People in the gallery.", **ours)
@@ -74,7 +76,9 @@ class Monitor:
         stalled = time.monotonic() - self._beaten_at > _STALLED_SECONDS
         states = [camera.state for camera in self.cameras().values()]
         counts = {"cameras": len(states), "online": states.count("online")}
-        return {"status": "stalled" if stalled else self._state, **counts}
+        if failing := len(self.failing_receivers):
+            counts["failing_receivers"] = failing
+        return {"status": "stalled" if stalled else "degraded" if failing else self._state, **counts}
 
     def collect(self) -> Iterator[Metric]:
         cameras = self.cameras().values()

@@ -12,6 +12,10 @@ class Undelivered(ReidError):
     """An event did not arrive, and is worth another try. The message holds no secret."""
 
 
+class Doubted(Undelivered):
+    """The receiver finds fault, which may be the event's, or that of its signature or a clock."""
+
+
 class Refused(ReidError):
     """The receiver will never take this event."""
 
@@ -19,6 +23,10 @@ class Refused(ReidError):
 class Receiver(Protocol):
     def send(self, event: Event) -> None:
         """Returns once the other side has acknowledged it."""
+        ...
+
+    def refresh(self) -> None:
+        """Keeps up whatever state the other side shows. It is called many times a second."""
         ...
 
     def close(self) -> None: ...

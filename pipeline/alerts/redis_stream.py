@@ -16,7 +16,7 @@ class StreamReceiver:
         url = address_with_login(settings)
         if settings.ca_file:
             url += ("&" if "?" in url else "?") + urlencode({"ssl_ca_certs": settings.ca_file})
-        self._client, self._stream = RedisClient(url), settings.stream
+        self._client, self._stream = RedisClient(url, for_gallery=False), settings.stream
 
     def send(self, event: Event) -> None:
         fields = {"id": event["id"], "type": event["type"], "event": json.dumps(event)}
@@ -27,6 +27,9 @@ class StreamReceiver:
         with self._client() as redis:
             redis.ping()
         return "it accepts the login"
+
+    def refresh(self) -> None:
+        """There is no state to keep up."""
 
     def close(self) -> None:
         self._client.close()

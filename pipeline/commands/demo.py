@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from pipeline.commands.options import ModelsOption
+from pipeline.commands.report import report
 from pipeline.commands.run import run
 
 
@@ -30,4 +31,10 @@ def demo(
     console.print("Footage: PETS 2009 (Ferryman and Shahrokni).")
     console.print(f"$ run-pipeline --cameras {cameras} --out {out} --video")
     console.print(f"Afterwards, see the alerts in a browser: {Path(sys.argv[0])} serve --gallery {out}")
-    run(cameras, out, models=models, video=True, overwrite=ours)
+    try:
+        run(cameras, out, models=models, video=True, overwrite=ours)
+    except typer.Exit as ended:
+        if ended.exit_code:
+            raise
+    console.print(f"\n$ reid report --gallery {out}")
+    report(str(out))

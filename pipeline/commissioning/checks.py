@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from pipeline.alerts.outbox import try_receiver
+from pipeline.alerts.opening import try_receiver
 from pipeline.box_files import DetectionFile
 from pipeline.commissioning.grading import Grade, Remark, grade_camera, graded_picture
 from pipeline.commissioning.watching import watch
@@ -18,7 +18,6 @@ from pipeline.gallery.opening import describe_address, open_store
 from pipeline.gallery.reading import check_model, read_head
 from pipeline.mot import file_name
 from pipeline.service.models import SiteModels
-from pipeline.settings.values import public_url
 from stages.camera import in_view
 from stages.cores import usable_cores
 from stages.detection.detections import Detector
@@ -73,7 +72,7 @@ def run_checks(
     yield _check("appearance", appearance)
     with ThreadPoolExecutor(_CAMERAS_AT_ONCE) as pool:
         yield from pool.map(partial(_camera, site, detector, seconds, pictures), settings.cameras)
-        labels = [f"receiver {each.name or public_url(each.url)}" for each in settings.alerts]
+        labels = [f"receiver {each.label}" for each in settings.alerts]
         yield from pool.map(_check, labels, [partial(try_receiver, each) for each in settings.alerts])
     if settings.live or gallery or settings.gallery.url:
         yield _check("gallery", lambda: _gallery(gallery or settings.live_gallery(file), fingerprints))

@@ -20,11 +20,14 @@ _FAILING_OVER = "read only replica", "MASTERDOWN", "NOREPLICAS", "UNBLOCKED", "L
 class RedisClient:
     """Turns Redis's errors into the store's. `with client() as redis` gives redis-py's own interface."""
 
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, for_gallery: bool = True) -> None:
         self.name = public_url(url)
+        self._advice = (
+            f"in the URL or in {PASSWORD_VARIABLE}" if for_gallery else "as the receiver's password"
+        )
         self._redis: Any = redis.Redis.from_url(
             url,
-            password=os.environ.get(PASSWORD_VARIABLE),
+            password=os.environ.get(PASSWORD_VARIABLE) if for_gallery else None,
             socket_connect_timeout=3,
             socket_timeout=10,
             retry=Retry(ExponentialBackoff(cap=1, base=0.1), 2),
@@ -35,9 +38,7 @@ class RedisClient:
         try:
             yield self._redis
         except redis.AuthenticationError:
-            raise StoreError(
-                f"Redis at {self.name} refused the password. Give it in the URL or in {PASSWORD_VARIABLE}."
-            ) from None
+            raise StoreError(f"Redis at {self.name} refused the password. Give it {self._advice}.") from None
         except redis.RedisError as error:
             # An error inside a script goes on to say where.
             reason = str(error).partition(" script: ")[0].rstrip(".")

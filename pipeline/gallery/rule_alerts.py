@@ -35,7 +35,7 @@ class RuleAlerts:
     """The rules of one profile. With `replaying`, messages that come a second time change nothing."""
 
     def __init__(self, profile: Profile, presence: Presence, replaying: bool) -> None:
-        self._presence, self._replaying = presence, replaying
+        self.profile, self._presence, self._replaying = profile, presence, replaying
         places = self.places = profile.places()
         self.rules = {rule.name: rule for rule in profile.site_rules(places)}
         self._places: dict[str | None, list[Place]] = defaultdict(list)

@@ -19,8 +19,15 @@ SETTINGS = """\
 # One view cut into two cameras. People vanish in the gap between them and come out on the other side.
 # The true date is unknown; a common start is what gives travel times.
 cameras:
-  west: {source: vtest.avi, crop: [0, 0, 0.4583, 1], start_time: 2009-01-01 12:00}
+  west:
+    source: vtest.avi
+    crop: [0, 0, 0.4583, 1]
+    start_time: 2009-01-01 12:00
+    zones: {far-end: [[0, 0.25], [0.15, 0.25], [0.15, 0.55], [0, 0.55]]}
   east: {source: vtest.avi, crop: [0.5417, 0, 1, 1], start_time: 2009-01-01 12:00}
+rules:
+  right-across: {route: [east, west/far-end], within: 1m}
+  loitering: {dwells: site, for: 45s}
 """
 _AR_MAGIC_BYTES, _AR_HEADER_BYTES = 8, 60
 

@@ -7,9 +7,10 @@ from itertools import takewhile
 
 import numpy as np
 
-from pipeline.events import Event, event_seconds
+from pipeline.events import Event, event_seconds, is_alert
 from pipeline.gallery import codec, tables
-from pipeline.gallery.reading import events_after, find_event, json_row, whole_sighting
+from pipeline.gallery.pictures import alert_picture
+from pipeline.gallery.reading import events_after, find_event, json_row
 from pipeline.gallery.writer import Writer
 from pipeline.monitoring import Monitor
 from pipeline.runtime.output import Output
@@ -17,13 +18,10 @@ from pipeline.runtime.report import tell_event
 from pipeline.service.event_file import EventFile
 from pipeline.service.outputs import register_folder
 from pipeline.service.upkeep import Schedule
-from stages.appearance.crops import resize_crop
-from stages.files import decode_jpeg, encode_jpeg
 
 log = logging.getLogger(__name__)
 
 _CURSOR = tables.DELIVERIES, "output"
-_PICTURE_SIZE = 256, 112
 _RETRY_SECONDS, _TRIM_SECONDS = 5, 60
 
 
@@ -84,17 +82,12 @@ class Feed:
         self._store.write({_CURSOR: codec.as_json(self._cursor)})
 
     def _publish(self, event: Event) -> None:
-        self._file.append(event, self._both_pictures(event) if "from" in event else None)
+        self._file.append(event, alert_picture(self._store, event) if is_alert(event) else None)
         self.counts[event["type"]] += 1
         self._monitor.events.labels(event["type"]).inc()
-        if "from" in event:
+        if is_alert(event):
             self._monitor.alert_delay.observe(max(0, time.time() - event_seconds(event)))
-        tell_event(event)
-
-    def _both_pictures(self, event: Event) -> bytes | None:
-        found = (whole_sighting(self._store, event[side]["sighting"]) for side in ("from", "to"))
-        crops = [resize_crop(decode_jpeg(each.pictures[each.best]), *_PICTURE_SIZE) for each in found if each]
-        return encode_jpeg(np.hstack(crops)) if crops else None
+        tell_event(event, bool(self._writer.rules.rules))
 
     def keep_to_size(self) -> None:
         if not (self._live and self._schedule.is_due("trim", _TRIM_SECONDS)):

@@ -27,7 +27,7 @@ log = logging.getLogger(__name__)
 
 _WAIT_SECONDS = 0.2
 _LOGGED_STATUS_SECONDS = 60
-_RELOADED = "cameras", "links"
+_RELOADED = "cameras", "links", "rules", "alerts", "timezone"
 
 
 def run_live(
@@ -90,7 +90,8 @@ def _reload(site: SiteModels, plan: Plan, cameras: LiveCameras, sink: Sink) -> N
     cameras.follow_settings()
     if isinstance(sink, MatcherSink):
         sink.ingest.as_leader(sink.ingest.record_settings)
-    log.info("The cameras and links now follow %s.", plan.settings_file)
+        sink.ingest.as_leader(partial(sink.outbox.follow, new.alerts))
+    log.info("The cameras, links, rules and receivers now follow %s.", plan.settings_file)
     if others := [key for key, value in new if value != getattr(site.settings, key)]:
         log.warning("The changes to %s need a restart.", ", ".join(others))
 

@@ -54,8 +54,8 @@ class MatcherSink:
         if plan.gallery is not None:
             log.info("Gallery: %s, with %d people.", describe_address(plan.gallery), self.writer.head.people)
         self._feed = Feed(self.writer, output, monitor, self._live, only_new=not (self._live or standby))
-        self._outbox = stack.enter_context(
-            closing(Outbox(self.writer, settings.alerts if sending else (), monitor))
+        self.outbox = stack.enter_context(
+            closing(Outbox(self.writer, settings.alerts if sending else (), monitor, settings.console.url))
         )
         self.ingest.on_return = self._return_as_leader
 
@@ -104,7 +104,7 @@ class MatcherSink:
         """
         self.ingest.as_leader(self._feed.catch_up)
         self.ingest.as_leader(self.ingest.finish)
-        receivers, counts = self._outbox.flush(3 if self._live else 30), self._feed.counts
+        receivers, counts = self.outbox.flush(3 if self._live else 30), self._feed.counts
         summary = {
             "identities": self.writer.head.people,
             "handoffs": counts["handoff"],
@@ -112,5 +112,7 @@ class MatcherSink:
             "events_dropped_from_file": counts["dropped"],
             "receivers": receivers,
         }
+        if self.writer.rules.rules:
+            summary["rule_alerts"] = counts["rule"]
         unsent = not self._live and any(each["waiting"] or each["dropped"] for each in receivers.values())
         return summary, not (unsent or self._feed.behind)

@@ -9,7 +9,7 @@ from rich.text import Text
 
 from pipeline.events import Event, iso_time
 from pipeline.messages import Batch, frame_rate
-from pipeline.printing import clock, percent, title
+from pipeline.printing import clock, event_words, percent, title
 from pipeline.service.footage import laid_end_to_end
 from pipeline.service.mosaic import identity_colour
 from pipeline.terminal import tell
@@ -24,8 +24,9 @@ SKIPPED = {
 }
 
 
-def tell_event(event: Event) -> None:
-    tell(Text.assemble((clock(event["time"]), "dim"), "  ", *_sentence(event)), event=event)
+def tell_event(event: Event, has_rules: bool) -> None:
+    """Where a site has rules, hand-offs are only the trail behind their alerts."""
+    tell(Text.assemble((clock(event["time"]), "dim"), "  ", *_sentence(event, has_rules)), event=event)
 
 
 def tell_summary(summary: dict[str, Any], folder: Path) -> None:
@@ -38,8 +39,10 @@ def tell_summary(summary: dict[str, Any], folder: Path) -> None:
     figures = [f"{rate:.0f} frames a second"] if rate else []
     if "identities" in summary:
         figures[:0] = f"{summary['identities']} people", f"{summary['handoffs']} hand-offs"
+    if "rule_alerts" in summary:
+        figures.insert(0, f"{summary['rule_alerts']} alerts")
     tell(f"{', '.join(figures)}. Results are in {folder}", "bold", summary=summary)
-    if cameras and summary.get("identities") and not summary["handoffs"]:
+    if cameras and summary.get("identities") and not summary["handoffs"] and "rule_alerts" not in summary:
         alone = sum(camera["tracks"] > 0 for camera in cameras.values()) < 2
         reason = "only one camera saw people" if alone else "nobody new was matched across cameras"
         tell(f"No hand-offs: {reason}.")
@@ -77,28 +80,28 @@ def recording_summary(
     )
 
 
-def _sentence(event: Event) -> list[str | tuple[str, str]]:
-    who = title(event)
-    if event["type"] in ("handoff", "watchlist"):
-        person = who, "bold rgb({},{},{})".format(*identity_colour(event["identity"]))
+def _sentence(event: Event, has_rules: bool) -> list[str | tuple[str, str]]:
+    kind, (heading, words) = event["type"], event_words(event)
+    if kind == "rule":
+        return [(f"ALERT {heading}", "bold red"), f"  {words}"]
+    if kind == "watchlist" or (kind == "handoff" and not has_rules):
+        person = title(event), "bold rgb({},{},{})".format(*identity_colour(event["identity"]))
         gait = "" if event["evidence"]["gait"] is None else ", with gait"
         word, origin = (
-            ("ALERT", f"{event['from']['camera']} ->") if event["type"] == "handoff" else ("WATCHLIST", "at")
+            ("ALERT", f"{event['from']['camera']} ->") if kind == "handoff" else ("WATCHLIST", "at")
         )
         # An event that an older release stored, but had not yet shown, has none.
         odds = f"probability {percent(event['probability'])}{gait}" if "probability" in event else "a match"
         return [f"{word} ", person, f"  {origin} {event['to']['camera']}  ({odds})"]
-    if event["type"] == "lead":
-        return [f"Weak lead: {who} walks like person {event['resembles']}, in other clothes."]
-    if event["type"] == "merge":
-        return [(f"Person {event['absorbed']} is {who}.", "dim")]
-    if event["type"] == "reassign":
-        return [(f"A track of person {event['previous']} at {event['to']['camera']} is now {who}.", "dim")]
-    if event["type"] == "correction":
-        return [(f"CORRECTION  an alert at {event['to']['camera']} is withdrawn", "yellow")]
-    if event["type"] == "camera_offline":
-        return [(f"{event['camera']} is offline: {event['reason']}", "red")]
-    return [f"{event['camera']} is online."]
+    if kind == "correction" and not event.get("stands") and ("rule" in event or not has_rules):
+        return [(f"CORRECTION  {words}", "yellow")]
+    if kind == "lead":
+        return [f"{heading}: {words}."]
+    return (
+        [(words, "red")]
+        if kind == "camera_offline"
+        else [(f"{words}.", "" if kind == "camera_online" else "dim")]
+    )
 
 
 def _camera_line(camera: dict[str, Any]) -> str:

@@ -16,6 +16,7 @@ from pipeline.gallery.profile import read_profile
 from pipeline.gallery.reading import existing_head, json_row, json_rows
 from pipeline.gallery.removal import expiring_sightings
 from pipeline.gallery.store import Span, Store
+from pipeline.service.periods import period
 from pipeline.settings.values import time_zone
 from stages.rules.places import SITE, Place, Stay, visits
 from stages.rules.triggers import usual_gap, usual_visits
@@ -37,9 +38,14 @@ Stays = dict[int, dict[str, list[Stay]]]
 Totals = dict[str, Any]
 
 
+def counts_between(store: Store, since: str | None, until: str | None) -> dict[str, Any]:
+    """`site_counts` for two ISO 8601 times. One without a zone is in the site's."""
+    existing_head(store)
+    return site_counts(store, *period(since, until, time_zone(read_profile(store).timezone)))
+
+
 def site_counts(store: Store, since: float = -math.inf, until: float = math.inf) -> dict[str, Any]:
     """Gives the number of different visitors, and a table for each of `COLUMNS`."""
-    existing_head(store)
     profile = read_profile(store)
     places, zone = profile.places(), time_zone(profile.timezone)
     stays = _with_site(read_stays(store, list(places.values()), since, until))
@@ -70,11 +76,11 @@ def site_counts(store: Store, since: float = -math.inf, until: float = math.inf)
         ],
         "routes": _route_rows(stays),
     }
-    period = {
+    ends = {
         name: iso_time(each) if math.isfinite(each) else None
         for name, each in (("since", since), ("until", until))
     }
-    summary = period | {"visitors": len(stays), "expired_hours": len(kept)}
+    summary = ends | {"visitors": len(stays), "expired_hours": len(kept)}
     return summary | {
         name: [dict(zip(COLUMNS[name], row, strict=True)) for row in own] for name, own in rows.items()
     }

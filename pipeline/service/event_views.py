@@ -43,6 +43,8 @@ def one_event(snapshot: Snapshot, event_id: str) -> JsonObject:
 def _view(snapshot: Snapshot, logged: Logged, site_walk: Callable[[], np.ndarray | None]) -> JsonObject:
     """An alert also gets the person's present number and name, gait, and its state."""
     event: JsonObject = logged.event | {"number": logged.number}
+    if event["type"] == "rule":
+        return _rule_view(snapshot, logged, event)
     if "from" not in event:
         return event
     source, arrival = pair = [facts_of(snapshot, event[side]["sighting"]) for side in ("from", "to")]
@@ -70,6 +72,14 @@ def _view(snapshot: Snapshot, logged: Logged, site_walk: Callable[[], np.ndarray
     return event
 
 
+def _rule_view(snapshot: Snapshot, logged: Logged, event: JsonObject) -> JsonObject:
+    shown = facts_of(snapshot, event["to"]["sighting"]) or {}
+    name = read_name(snapshot, person := shown.get("identity"))
+    withdrawn = any(mark["event"] == event["id"] and not mark["stands"] for mark in shown.get("marks", ()))
+    state = {"verdict": logged.verdict, "decision": logged.decision, "withdrawn": withdrawn}
+    return event | state | {"person": person, "name": name and name.name}
+
+
 def _is_withdrawn(event: JsonObject, source: JsonObject | None, arrival: JsonObject | None) -> bool:
     """A hand-off holds while its two sightings are one person. Once one has expired, its last state stays."""
     if source and arrival:
@@ -92,6 +102,7 @@ class EventFilter:
     camera: str | None = None
     identity: int | None = None
     verdict: Verdict | None = None
+    rule: str | None = None
     since: float = -math.inf
     until: float = math.inf
 
@@ -101,6 +112,7 @@ class EventFilter:
         return (
             (not self.types or event["type"] in self.types)
             and self.camera in (None, event_camera(event))
+            and self.rule in (None, event.get("rule"))
             and self.verdict in (None, logged.verdict)
             and self.since <= event_seconds(event) <= self.until
         )
@@ -150,7 +162,7 @@ def _candidates(
         terms: dict[str, list] = {
             "verdict": [wanted.verdict],
             "camera": [wanted.camera],
-            "type": list(set(wanted.types)),
+            "type": list(set(wanted.types or (("rule", "correction") if wanted.rule else ()))),
         }
         index = next((name for name, own in terms.items() if any(own)), None)
         prefixes = [under(tables.EVENTS, index, str(term)).low for term in terms[index]] if index else [""]

@@ -1,8 +1,6 @@
 """A case: one person's report, table and clips, in a zip file."""
 
 import base64
-import csv
-import io
 import tempfile
 import time
 import zipfile
@@ -17,6 +15,7 @@ from pipeline.gallery.reading import whole_sighting
 from pipeline.service.clips import Clips
 from pipeline.service.event_views import events_page
 from pipeline.service.gallery_service import GalleryService
+from pipeline.service.spreadsheets import as_csv
 from pipeline.service.views import JsonObject, person_page
 
 MOST_SIGHTINGS, MOST_CLIPS = 5000, 50
@@ -61,16 +60,7 @@ def export_case(service: GalleryService, who: str, identity: int, target: Binary
 
 
 def _table(person: JsonObject, rows: list[JsonObject]) -> bytes:
-    text = io.StringIO()
-    writer = csv.writer(text)
-    writer.writerow(_COLUMNS)
-    for row in rows:
-        cells = row | dict(zip(_COLUMNS[7:11], row["box"], strict=True)) | {"name": person["name"] or ""}
-        writer.writerow(_inert(cells[column]) for column in _COLUMNS)
-    # Excel reads UTF-8 only with a byte order mark.
-    return text.getvalue().encode("utf-8-sig")
-
-
-def _inert(cell: object) -> object:
-    """A spreadsheet would run text that starts like a formula."""
-    return f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@")) else cell
+    named = {"name": person["name"] or ""}
+    return as_csv(
+        _COLUMNS, (row | dict(zip(_COLUMNS[7:11], row["box"], strict=True)) | named for row in rows)
+    )

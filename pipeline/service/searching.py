@@ -1,6 +1,5 @@
 """Finds where else a person has been seen, and enrols someone to be watched for."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -13,8 +12,8 @@ from pipeline.gallery.site_model import site_model
 from pipeline.gallery.store import SEPARATOR, Snapshot, Span, pages, under
 from pipeline.gallery.vectors import load_codes
 from pipeline.service.gallery_service import GalleryService, checked_naming
+from pipeline.service.periods import period
 from pipeline.service.views import JsonObject, sighting_view
-from pipeline.settings.values import iso_moment
 from stages.errors import InputError
 from stages.matching.matcher import Matcher
 from stages.matching.pool import TrackletPool
@@ -94,21 +93,6 @@ def _filtered(snapshot: Snapshot, query: Query) -> set[int]:
     )
     earliest_end = tables.time_term(since)
     return {int(key) for end, key in found if end >= earliest_end}
-
-
-def period(since: str | None, until: str | None) -> tuple[float, float]:
-    """Two ISO 8601 times as seconds since 1970. Either may be left open."""
-    first, last = _seconds(since, -math.inf), _seconds(until, math.inf)
-    if first > last:
-        raise InputError("The time to search from is later than the time to search until.")
-    return first, last
-
-
-def _seconds(text: str | None, usual: float) -> float:
-    try:
-        return iso_moment(text).timestamp() if text else usual
-    except ValueError as error:
-        raise InputError(f"'{text}' is no time to search by: {error}.") from None
 
 
 def _check_cameras(snapshot: Snapshot, head: Head, cameras: Sequence[str]) -> None:

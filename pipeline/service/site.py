@@ -102,7 +102,9 @@ class Site:
             self._ingest.lead()
             self._ingest.open()
             self._told = self._ingest.writer.head.events
-            self._outbox = Outbox(self._ingest.writer, chosen.alerts if sending else (), monitor)
+            self._outbox = Outbox(
+                self._ingest.writer, chosen.alerts if sending else (), monitor, chosen.console.url
+            )
             stack.enter_context(closing(self._outbox))
             self._resources = stack.pop_all()
         self._pools = ThreadpoolController()

@@ -21,7 +21,11 @@ def site(request: Request, service: Service) -> JsonObject:
     """Who is signed in, and how much the gallery holds."""
     head = existing_head(service.store)
     counts = {"identities": head.people, "sightings": head.sightings}
-    return counts | {"account": vars(request.state.account), "retention_seconds": head.retention}
+    return counts | {
+        "account": vars(request.state.account),
+        "retention_seconds": head.retention,
+        "rules": list(read_profile(service.store).rules),
+    }
 
 
 @router.get("/cameras")

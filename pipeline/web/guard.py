@@ -11,6 +11,7 @@ from fastapi import Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import HTMLResponse, JSONResponse, RedirectResponse
 
+from pipeline.gallery.pictures import LINK_PATH, linked_event
 from pipeline.gallery.store import Store, StoreError
 from pipeline.service.accounts import Account, all_accounts, find_account, key_hash
 from stages.probes import MAX_BYTES
@@ -63,6 +64,9 @@ class Guard:
         path, reading = request.scope["path"], request.method in ("GET", "HEAD")
         if path == "/healthz" and reading:
             return None
+        if reading and path.startswith(LINK_PATH):
+            valid = await run_in_threadpool(linked_event, self._store, path)
+            return None if valid else _refusal(401, "This link has expired.")
         if not reading and _from_elsewhere(request):
             return _refusal(403, "This request comes from another site.")
         if path == "/signin":

@@ -13,6 +13,7 @@ from pipeline.gallery.reading import NotFound, Verdict, whole_sighting
 from pipeline.service import event_views, searching, views
 from pipeline.service.export import export_case
 from pipeline.service.gallery_service import GalleryService
+from pipeline.service.periods import period
 from pipeline.service.views import JsonObject
 from pipeline.settings.schema import EventType
 from stages.files import encode_jpeg
@@ -51,18 +52,19 @@ def list_events(
     camera: str | None = None,
     identity: int | None = None,
     verdict: Verdict | None = None,
+    rule: str | None = None,
     since: str | None = None,
     until: str | None = None,
 ) -> JsonObject:
     """The newest first or, with `after`, the oldest. Pass `next` as `before` or `after` for the next page."""
-    first, last = searching.period(since, until)
+    first, last = period(since, until)
     filters: dict[str, object] = {
         "types": types or (),
         "camera": camera,
         "identity": identity,
         "verdict": verdict,
     }
-    filters |= {"since": first, "until": last}
+    filters |= {"rule": rule, "since": first, "until": last}
     return service.read(lambda snapshot: event_views.events_page(snapshot, limit, before, after, **filters))
 
 

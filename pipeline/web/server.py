@@ -20,7 +20,7 @@ from pipeline.monitoring import Monitor
 from pipeline.service.gallery_service import GalleryService
 from pipeline.settings.schema import CONSOLE_PORT, ConsoleSettings
 from pipeline.terminal import tell
-from pipeline.web import cameras_api, people_api
+from pipeline.web import cameras_api, counts_api, people_api
 from pipeline.web.guard import Guard
 from stages.errors import InputError, ReidError
 from stages.probes import SeveralPeople
@@ -42,6 +42,7 @@ def build_app(service: GalleryService, monitor: Monitor, guard: Guard) -> FastAP
     app.middleware("http")(guard)
     app.include_router(people_api.router)
     app.include_router(cameras_api.router)
+    app.include_router(counts_api.router)
 
     @app.exception_handler(ReidError)
     def explain(_: Request, error: ReidError) -> Response:
@@ -101,6 +102,7 @@ def serving(service: GalleryService, settings: ConsoleSettings, monitor: Monitor
         url = (
             f"http{'s' * config.is_ssl}://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
         )
+        monitor.console_url = url
         if any(account.role == "admin" for account in guard.read_accounts().values()):
             tell(f"Console: {url}")
         else:

@@ -1,27 +1,21 @@
 import json
 import threading
-import time
-from contextlib import closing, contextmanager
 from http.server import SimpleHTTPRequestHandler
 
 import pytest
 import redis
 from jinja2 import Template
-from paho.mqtt.client import Client
-from paho.mqtt.enums import CallbackAPIVersion
 from standardwebhooks import Webhook
 
-from pipeline.alerts import outbox
-from pipeline.alerts.outbox import Outbox
-from pipeline.alerts.rules import Rules, zones_of
+from pipeline.alerts import courier
+from pipeline.alerts.filters import Filter, zones_of
 from pipeline.events import camera_event
 from pipeline.messages import Message
-from pipeline.monitoring import Monitor
 from pipeline.settings.schema import ReceiverSettings
 from tests.support.painted import write_settings
+from tests.support.receivers import cross, mqtt_settings, sending, subscribed
 from tests.support.runs import edit, opened, replay, started
 from tests.support.servers import MqttBroker, free_port, wait_until
-from tests.support.sightings import sighting
 from tests.support.web import served
 
 SECRET = "whsec_c2VjcmV0LWtleS1mb3ItdGhlLXRlc3Rz"
@@ -51,20 +45,6 @@ def hook(tmp_path):
         Hook.settings = {"url": f"{url}/hunter2?token=hunter2", "secret": SECRET}
         yield Hook
         Hook.open.set()
-
-
-@contextmanager
-def sending(address, *receivers, **options):
-    with opened(address, **options) as gallery:
-        box = Outbox(gallery, [ReceiverSettings(**each) for each in receivers], Monitor())
-        with closing(box):
-            yield gallery, box
-
-
-def cross(gallery, person, start=None):
-    start = time.time() - 20 if start is None else start
-    gallery.add(sighting(f"{person}-west-{start}", person, "west", start))
-    return gallery.add(sighting(f"{person}-east-{start}", person, "east", start + 10))[-1]
 
 
 def test_alerts_wait_out_a_failing_receiver_and_a_restart(gallery_address, hook, caplog):
@@ -98,7 +78,7 @@ def test_a_silent_or_dead_receiver_holds_up_nothing(tmp_path, hook, redis_server
 
 
 def test_the_outbox_is_bounded_and_drops_are_counted(tmp_path, hook, monkeypatch):
-    monkeypatch.setattr(outbox, "MOST_WAITING", 3)
+    monkeypatch.setattr(courier, "MOST_WAITING", 3)
     with sending(tmp_path / "g", hook.settings):
         pass
     with opened(tmp_path / "g") as gallery:
@@ -158,42 +138,27 @@ ALERT = {
         ({"names": ["someone"]}, {"name": "Émile"}, False),
         ({"names": ["*"]}, {}, False),
         ({"names": ["*"]}, {"name": "Émile"}, True),
+        ({"rules": "gate"}, {}, False),
+        ({"rules": "gate"}, {"type": "rule", "rule": "gate"}, True),
+        ({"rules": "gate"}, {"type": "rule", "rule": "crowd"}, False),
+        ({"rules": "gate", "types": ["rule", "handoff"]}, {}, True),
         ({"min_score": 0.7}, {}, False),
         ({"hours": "23:00-06:00", "timezone": "Europe/Berlin"}, {}, True),
         ({"hours": "23:00-06:00", "timezone": "UTC"}, {}, False),
         ({"hours": "8:00-22:00", "timezone": "UTC"}, {}, True),
     ],
 )
-def test_rules(rules, facts, admitted):
+def test_filters(rules, facts, admitted):
     zones = {"floor": [[0, 0.8], [1, 0.8], [1, 1], [0, 1]], "ceiling": [[0, 0], [1, 0], [1, 0.6], [0, 0.6]]}
     event = ALERT | facts | {"zones": zones_of(ALERT, {"dock": {"zones": zones}})}
-    assert Rules(ReceiverSettings(url="mqtt://broker", **rules)).admit(event) == admitted
+    assert Filter(ReceiverSettings(url="mqtt://broker", **rules)).admit(event) == admitted
 
 
 def test_the_cool_down_is_for_each_person():
-    rules = Rules(ReceiverSettings(url="mqtt://broker", cooldown="5m"))
+    rules = Filter(ReceiverSettings(url="mqtt://broker", cooldown="5m"))
     rules.note_sent(ALERT)
     later = [{"time": "2026-07-01T21:34:00+00:00"}, {"time": "2026-07-01T21:36:00+00:00"}, {"identity": 2}]
     assert [rules.cooling(ALERT | facts) for facts in later] == [True, False, False]
-
-
-@contextmanager
-def subscribed(broker):
-    client, received = Client(CallbackAPIVersion.VERSION2), []
-    client.username_pw_set(broker.user, broker.password)
-    client.on_connect = lambda *_: client.subscribe("#", 1)
-    client.on_subscribe = lambda *_: received.append(("subscribed", ""))
-    client.on_message = lambda _, __, message: received.append((message.topic, message.payload.decode()))
-    client.connect("127.0.0.1", broker.port)
-    client.loop_start()
-    wait_until(lambda: received)
-    yield received
-    client.disconnect()
-    client.loop_stop()
-
-
-def mqtt_settings(broker):
-    return {"url": f"mqtt://127.0.0.1:{broker.port}", "username": broker.user, "password": broker.password}
 
 
 def test_mqtt_has_discovery_availability_and_a_last_will(tmp_path):
@@ -205,9 +170,11 @@ def test_mqtt_has_discovery_availability_and_a_last_will(tmp_path):
             last = dict(received)
         wait_until(lambda: received[-1] == ("reid/status", "offline"))
     configs = {
-        topic.split("/")[1]: json.loads(text) for topic, text in last.items() if topic.endswith("/config")
+        topic.split("/")[3].partition("_")[0]: json.loads(text)
+        for topic, text in last.items()
+        if topic.endswith("/config")
     }
-    sensor, alerts = configs["binary_sensor"], configs["event"]
+    sensor, alerts = configs["camera"], configs["alerts"]
     assert (sensor["name"], last[sensor["state_topic"]], last[sensor["availability_topic"]]) == (
         "door/#1",
         "offline",

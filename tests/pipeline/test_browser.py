@@ -2,6 +2,7 @@
 
 import re
 import zipfile
+from contextlib import closing
 
 import pytest
 import yaml
@@ -9,10 +10,11 @@ from playwright.sync_api import expect, sync_playwright
 
 from pipeline.gallery.names import read_name
 from pipeline.monitoring import Monitor
+from pipeline.service.gallery_service import GalleryService
 from pipeline.settings.schema import CameraSettings, ConsoleSettings
 from pipeline.web.server import serving
 from tests.support.painted import BLUE, GREEN, RED, Walker, film, photo
-from tests.support.runs import events, running, shown_events
+from tests.support.runs import events, replay, running, shown_events
 from tests.support.servers import CAMERA_PASSWORD, CAMERA_USER, program, wait_until
 
 NAME = "<script>document.title='run'</script>"
@@ -25,6 +27,34 @@ def page():
         browser = playwright.chromium.launch(executable_path=program("chromium"))
         yield browser.new_page()
         browser.close()
+
+
+def test_rules_alerts_come_first_and_the_counts_are_drawn(tmp_path, cameras, page):
+    failures = []
+    page.on("pageerror", lambda error: failures.append(error))
+    rules = {"<b>across": {"route": ["west", "east"]}, "arrives": {"enters": "west"}}
+    replay(tmp_path, cameras, settings={"rules": rules})
+    with (
+        closing(GalleryService(tmp_path / "out")) as service,
+        serving(service, ConsoleSettings(port=0), Monitor()) as link,
+    ):
+        page.goto(link)
+        expect(page.locator(".alert")).to_have_count(3)
+        route = page.locator(".alert", has_text="<b>across: west → east")
+        route.get_by_role("button", name="Reject").click()
+        expect(route).to_contain_text("Rejected")
+        page.get_by_role("link", name="The hand-offs behind them").click()
+        expect(page.locator(".alert.handoff")).to_contain_text("Withdrawn")
+        page.get_by_role("link", name="Counts").click()
+        expect(page.get_by_text("4 different visitors")).to_be_visible()
+        assert page.locator(".bars span").first.bounding_box()["height"] > 100
+        with page.expect_download() as download:
+            page.get_by_role("link", name="CSV").nth(2).click()
+        assert download.value.path().read_text("utf-8-sig").splitlines()[2].startswith("west,2,2,")
+        page.get_by_label("From").fill("2030-01-01T00:00")
+        page.get_by_role("button", name="Count").click()
+        expect(page.get_by_text("Nobody was seen")).to_be_visible()
+    assert not failures
 
 
 def test_an_operator_signs_in_judges_searches_exports_and_erases(tmp_path, rtsp_server, page, capsys):

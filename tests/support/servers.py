@@ -79,6 +79,7 @@ class RedisServer(Server):
 
 class MqttBroker(Server):
     user, password = "reid", "mqtt-s3cret@#%:/"
+    options = ()
 
     def command(self):
         passwords = self.folder / "passwords"
@@ -86,7 +87,7 @@ class MqttBroker(Server):
             [program("mosquitto_passwd"), "-b", "-c", passwords, self.user, self.password], check=True
         )
         lines = f"listener {self.port} 127.0.0.1", f"password_file {passwords}", f"user {getpass.getuser()}"
-        (self.folder / "mosquitto.conf").write_text("\n".join([*lines, "log_dest stdout"]))
+        (self.folder / "mosquitto.conf").write_text("\n".join([*lines, *self.options, "log_dest stdout"]))
         return [program("mosquitto"), "-c", "mosquitto.conf"]
 
 

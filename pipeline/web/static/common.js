@@ -120,6 +120,12 @@ export function when(iso) {
   return moment.toDateString() === new Date().toDateString() ? moment.toLocaleTimeString() : moment.toLocaleString();
 }
 
+export function duration(seconds) {
+  if (seconds === null) return "";
+  const [unit, size] = [["days", 86400], ["h", 3600], ["min", 60], ["s", 1]].find(([, size]) => seconds >= 2 * size || size === 1);
+  return `${(seconds / size).toFixed(1)} ${unit}`;
+}
+
 export const count = (number, noun) => `${number.toLocaleString()} ${noun}${number === 1 ? "" : "s"}`;
 
 // No match is certain, so 100% is never shown.

@@ -1,10 +1,11 @@
 import { alerts } from "./alerts.js";
 import { cameras, draw } from "./cameras.js";
 import { action, api, call, h, notice } from "./common.js";
+import { counts } from "./counts.js";
 import { audit, enroll, people, person } from "./people.js";
 import { search } from "./search.js";
 
-const pages = new Map(Object.entries({ alerts, cameras, draw, people, person, search, enroll, audit }));
+const pages = new Map(Object.entries({ alerts, cameras, counts, draw, people, person, search, enroll, audit }));
 const sections = { person: "people", draw: "cameras" };
 
 async function show() {
