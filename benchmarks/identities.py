@@ -11,6 +11,7 @@ from functools import partial
 from multiprocessing import get_context
 from pathlib import Path
 
+import openvino as ov
 from threadpoolctl import threadpool_limits
 
 from benchmarks import footage, stream
@@ -20,9 +21,10 @@ from benchmarks.tracklets import TrackedSite
 from stages.matching import model
 
 RECORD = Path(__file__).with_suffix(".json")
+# CPUs with and without bf16 round the networks differently, so each kind has a record of its own.
+CPU = "bf16" if "BF16" in ov.Core().get_property("CPU", "OPTIMIZATION_CAPABILITIES") else "avx2"
 MARKET = "market"
-# How far a score may go in the worse direction. Another CPU rounds the networks differently, and one
-# alert is about three points.
+# How far a score may go in the worse direction. One alert is about three points.
 ALLOWED = {
     "IDF1": -3,
     "live IDF1": -4,
@@ -48,11 +50,12 @@ def score(options, name):
     return matched.sparse_scores() if SITES[name].sparse else matched.scores()
 
 
-def drops(scores, recorded):
+def drops(scores, records):
+    """Those that are worse than on any CPU. One person more or less in an identity is seven points."""
     return [
-        f"{name} {scores[name]}, down from {recorded[name]}"
+        f"{name} {scores[name]}, down from {' and '.join(str(each[name]) for each in records.values())}"
         for name, allowed in ALLOWED.items()
-        if name in scores and (scores[name] - recorded[name]) / allowed > 1
+        if name in scores and all((scores[name] - each[name]) / allowed > 1 for each in records.values())
     ]
 
 
@@ -72,7 +75,7 @@ def main():
                 f"{name} ({use}): {', '.join(f'{key} {value}' for key, value in scores.items())}", flush=True
             )
             worse += [f"{name}: {each}" for each in drops(scores, record[name])] if options.check else []
-            record[name] = scores
+            record.setdefault(name, {})[CPU] = scores
     if options.record:
         rows = (f"  {json.dumps(name)}: {json.dumps(scores)}" for name, scores in record.items())
         RECORD.write_text("{\n" + ",\n".join(rows) + "\n}\n")

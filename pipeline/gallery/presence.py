@@ -14,6 +14,8 @@ from stages.rules.places import SITE, Place, Stay
 
 # Someone who is hidden for less is still there. A camera that is silent for longer has failed.
 _HIDDEN_SECONDS, _SILENT_SECONDS = 1.0, 15.0
+# A camera tells of a crossing of a zone's edge up to this late.
+_CROSSING_LAG = 0.5
 
 
 class Present(NamedTuple):
@@ -49,6 +51,7 @@ class Presence:
             stays = [Stay(tracklet, *parts) for parts in known[place]]
         if stays and tracklet.open and stays[-1].end == tracklet.end:
             seen = self._seen.get(tracklet.camera, {}).get(tracklet.id, tracklet.end)
+            seen -= 0 if place.corners is None else _CROSSING_LAG
             stays[-1] = replace(stays[-1], end=seen) if seen > stays[-1].end else stays[-1]
         return stays
 

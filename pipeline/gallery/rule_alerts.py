@@ -25,7 +25,7 @@ from stages.rules.triggers import Rule, Trigger, triggers
 
 # A visit that ended longer ago raises no alert, except in a replay's last pass.
 _FRESH_SECONDS = 30.0
-_RECHECK_SECONDS = 10.0
+_RECHECK_SECONDS, _LAGGING_SECONDS = 10.0, 2.0
 # How long a track that appears inside a place waits for its identity. Its person may have been there.
 _UNDECIDED_SECONDS = 1.0
 _AT_ONCE = 16
@@ -44,21 +44,26 @@ class RuleAlerts:
             self._places[place.camera].append(place)
         for rule in self.rules.values():
             self._ending_at[rule.places[-1].camera].append(rule)
+        self._zones: dict[str | None, list[Place]] = defaultdict(list)
+        for place in dict.fromkeys(rule.places[-1] for rule in self.rules.values()):
+            self._zones[place.camera] += [place] * (place.corners is not None)
         self._horizon = max((rule.horizon for rule in self.rules.values()), default=0)
-        # By sighting: when its dwell rules are next worth a look.
-        self._due: dict[str, float] = {}
+        # By open sighting: where and who it was at the last look, and when another is due even if that holds.
+        self._looks: dict[str, tuple[tuple, float]] = {}
 
     def take(self, transaction: Transaction, message: Message, counting: bool) -> None:
         """Follows a message whose sightings have been matched. `counting` keeps every place's count fresh."""
         pool, now = transaction.pool, message.time
         self._presence.note(message)
-        revised = [each for sighting in message.sightings if (each := pool.get(sighting.id))]
-        waiting = (pool.open.get(key) for key in message.in_view if self._due.get(key, -math.inf) <= now)
+        shown = [*(pool.get(each.id) for each in message.sightings), *map(pool.open.get, message.in_view)]
+        due = [each for each in dict.fromkeys(shown) if each and self._needs_a_look(transaction, each, now)]
         affected = [
             each for each in self._corrected(transaction, now) if each.end > now - _FRESH_SECONDS or each.open
         ]
-        for tracklet in dict.fromkeys([*revised, *affected, *filter(None, waiting)]):
+        for tracklet in dict.fromkeys([*due, *affected]):
             self._raise_for(transaction, tracklet, now - _FRESH_SECONDS, now)
+        for sighting in (each for each in message.sightings if each.final):
+            self._looks.pop(sighting.id, None)
         crowds = [rule for rule in self._rules_at(message.camera) if rule.kind == "occupancy"]
         if crowds or counting:
             own = self._places.get(message.camera) or [Place(message.camera, message.camera)]
@@ -76,6 +81,15 @@ class RuleAlerts:
     def raise_missed(self, transaction: Transaction, tracklets: Iterable[Tracklet]) -> None:
         for tracklet in tracklets:
             self._raise_for(transaction, tracklet, -math.inf, math.inf)
+
+    def _needs_a_look(self, transaction: Transaction, tracklet: Tracklet, now: float) -> bool:
+        situation, due = self._looks.get(tracklet.id, ((), -math.inf))
+        return due <= now or situation != self._situation(transaction, tracklet)
+
+    def _situation(self, transaction: Transaction, tracklet: Tracklet) -> tuple:
+        stays = (self._presence.stays(zone, tracklet) for zone in self._zones.get(tracklet.camera, ()))
+        whereabouts = ((len(own), bool(own) and own[-1].end >= tracklet.end) for own in stays)
+        return tracklet.identity, _name(transaction, tracklet.identity), tracklet.still, *whereabouts
 
     def _rules_at(self, camera: str) -> list[Rule]:
         return [*self._ending_at.get(camera, ()), *self._ending_at.get(None, ())]
@@ -104,7 +118,8 @@ class RuleAlerts:
             found, person = self._triggers(transaction.pool, rule, tracklet)
             for trigger in (each for each in found if each.whole and each.until >= fresh_since):
                 if (ready := _ready_at(rule, trigger)) > trigger.until:
-                    due = min(due, ready)
+                    # A visit that has ended grows only if the situation changes.
+                    due = min(due, ready) if trigger.until > now - _LAGGING_SECONDS else due
                 elif not any(
                     trigger.covers(mark["time"]) or abs(trigger.time - mark["time"]) < rule.cooldown
                     for each in person
@@ -113,9 +128,7 @@ class RuleAlerts:
                 ):
                     _raise(transaction, rule, trigger.time, trigger.stay.tracklet, _facts(rule, trigger))
         if tracklet.open:
-            self._due[tracklet.id] = due
-        else:
-            self._due.pop(tracklet.id, None)
+            self._looks[tracklet.id] = self._situation(transaction, tracklet), due
 
     def _corrected(self, transaction: Transaction, now: float) -> list[Tracklet]:
         """Checks the alerts around each track that has changed its person, and gives the tracks there."""

@@ -21,8 +21,8 @@ _SHOT_GAPS = (0.19, 0.29, 0.49, 0.69, 0.99, 0.99, 1.49, 1.99, 1.99, 2.99)
 # Poor crops are taken this often, until they add up to this many clean ones.
 _POOR_SHOT_SECONDS, _POOR_WEIGHT = 0.6, 2.5
 _REVISION_SECONDS = 2.0
-# For so long after crossing a zone's edge, a track is revised this often.
-_CROSSING_SECONDS, _CROSSING_REVISION_SECONDS = 0.7, 0.45
+# A track is revised this long after it has crossed a zone's edge, when its steadied path shows that too.
+_CROSSING_SECONDS = 0.28
 # A path has a point this often near its end, and as many again for all that came before.
 _PATH_SECONDS, _PATH_POINTS = 0.3, 48
 _MOST_LIVE_ROWS = 1024
@@ -125,8 +125,9 @@ class TrackBuffer:
             self._note_movement(box)
 
     def note_zones(self, zones: object) -> None:
-        """Takes whatever says which zones it is in. After a change, revisions come sooner."""
-        if self._zones is not None and zones != self._zones:
+        """Takes whatever says which zones it is in. After a change, the next revision comes sooner."""
+        told = self._reported_at >= self._crossed_at + _CROSSING_SECONDS
+        if self._zones is not None and zones != self._zones and told:
             self._crossed_at = self.end
         self._zones = zones
 
@@ -206,8 +207,8 @@ class TrackBuffer:
             self.walk.end_run()
         state = self._shots_taken, id(self.walk.gait), self.moved
         usual = _REVISION_SECONDS * (10 if standing else 1)
-        crossing = self._reported_at < self._crossed_at + _CROSSING_SECONDS
-        stale = self.end - self._reported_at >= (_CROSSING_REVISION_SECONDS if crossing else usual)
+        crossed = self._reported_at < self._crossed_at + _CROSSING_SECONDS <= self.end
+        stale = crossed or self.end - self._reported_at >= usual
         due = final or stale or state != self._reported
         if not (due and self.crops and (self.revision or self.moved or self._stands_like_a_person())):
             return None

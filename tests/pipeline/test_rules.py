@@ -70,8 +70,8 @@ def test_someone_who_stands_still_is_reported_on_time_without_a_revision(file):
     with ruled(file, {"long": {"dwells": "dock/gate", "for": "30s"}}) as gallery:
         gallery.add(track("a", 1, "dock", 0, (170, 200), final=False))
         assert not told(watch(gallery, "dock", 2, 29.5, "a"))
-        assert told(watch(gallery, "dock", 30, 30, "a")) == [("long", 30)]
-        assert not told(watch(gallery, "dock", 30.5, 90, "a"))
+        assert told(watch(gallery, "dock", 30, 30.5, "a")) == [("long", 30)]
+        assert not told(watch(gallery, "dock", 31, 90, "a"))
 
 
 def test_what_never_moves_raises_nothing(file):
