@@ -1,4 +1,4 @@
-# Live cameras whose alerts go to three receivers, each with its own rules.
+# Live cameras whose alerts go to three receivers, each with its own filters.
 timezone: Europe/Berlin
 cameras:
   lobby:

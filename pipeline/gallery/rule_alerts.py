@@ -127,7 +127,7 @@ class RuleAlerts:
                     if mark["rule"] == rule.name and mark["stands"]
                 ):
                     _raise(transaction, rule, trigger.time, trigger.stay.tracklet, _facts(rule, trigger))
-        if tracklet.open:
+        if tracklet.open and math.isfinite(now):
             self._looks[tracklet.id] = self._situation(transaction, tracklet), due
 
     def _corrected(self, transaction: Transaction, now: float) -> list[Tracklet]:

@@ -48,6 +48,8 @@ def _occupancy(axes: Any, rows: list[dict[str, Any]]) -> None:
         axes.plot([*map(_local, by_place[name])], [row["peak"] for row in by_place[name]], "o-")[0]
         for name in busiest
     ]
+    if rows:
+        axes.set_xlim(_local(rows[0]) - timedelta(hours=1), _local(rows[-1]) + timedelta(hours=1))
     axes.legend(lines, busiest)
     axes.set(title="The most people at once, in each hour", ylim=0)
     axes.figure.autofmt_xdate()

@@ -89,7 +89,13 @@ def site_counts(store: Store, since: float = -math.inf, until: float = math.inf)
 def keep_totals(store: Store) -> None:
     """Stores the totals of each hour that is about to lose sightings to retention."""
     due, now = (
-        list({(each["start"] // 900, each["end"] // 900) for each in expiring_sightings(store)}),
+        list(
+            {
+                (each["start"] // 900, each["end"] // 900)
+                for each in expiring_sightings(store)
+                if each["camera"]
+            }
+        ),
         time.time(),
     )
     if not due:
