@@ -58,7 +58,7 @@ class RuleAlerts:
         shown = [*(pool.get(each.id) for each in message.sightings), *map(pool.open.get, message.in_view)]
         due = [each for each in dict.fromkeys(shown) if each and self._needs_a_look(transaction, each, now)]
         affected = [
-            each for each in self._corrected(transaction, now) if each.end > now - _FRESH_SECONDS or each.open
+            each for each in self.correct(transaction, now) if each.end > now - _FRESH_SECONDS or each.open
         ]
         for tracklet in dict.fromkeys([*due, *affected]):
             self._raise_for(transaction, tracklet, now - _FRESH_SECONDS, now)
@@ -73,12 +73,8 @@ class RuleAlerts:
             for rule in crowds:
                 self._follow_crowd(transaction, rule, now)
 
-    def follow_moves(self, transaction: Transaction, now: float, hindsight: bool = False) -> None:
-        """Corrects the alerts of people who have changed. With `hindsight`, it also raises missed ones."""
-        affected = self._corrected(transaction, now)
-        self.raise_missed(transaction, affected if hindsight else ())
-
     def raise_missed(self, transaction: Transaction, tracklets: Iterable[Tracklet]) -> None:
+        """Raises what hindsight shows to be due, however long ago."""
         for tracklet in tracklets:
             self._raise_for(transaction, tracklet, -math.inf, math.inf)
 
@@ -100,7 +96,7 @@ class RuleAlerts:
         """Also gives the person's tracks that were looked at."""
         if not self._presence.stays(rule.places[-1], tracklet):
             return [], []
-        person = _around(pool, tracklet, tracklet.identity, rule.horizon)
+        person = _around(pool, tracklet, tracklet.identity, rule.horizon, rule.horizon)
         if not has_moved(person) and not has_moved(pool.exemplars(tracklet.identity)):
             return [], []
         return list(triggers(rule, tracklet, partial(self._stays, person))), person
@@ -120,22 +116,18 @@ class RuleAlerts:
                 if (ready := _ready_at(rule, trigger)) > trigger.until:
                     # A visit that has ended grows only if the situation changes.
                     due = min(due, ready) if trigger.until > now - _LAGGING_SECONDS else due
-                elif not any(
-                    trigger.covers(mark["time"]) or abs(trigger.time - mark["time"]) < rule.cooldown
-                    for each in person
-                    for mark in transaction.marks(each)
-                    if mark["rule"] == rule.name and mark["stands"]
-                ):
+                elif _is_news(transaction, rule, trigger, person):
                     _raise(transaction, rule, trigger.time, trigger.stay.tracklet, _facts(rule, trigger))
         if tracklet.open and math.isfinite(now):
             self._looks[tracklet.id] = self._situation(transaction, tracklet), due
 
-    def _corrected(self, transaction: Transaction, now: float) -> list[Tracklet]:
+    def correct(self, transaction: Transaction, now: float) -> list[Tracklet]:
         """Checks the alerts around each track that has changed its person, and gives the tracks there."""
         pool, affected = transaction.pool, dict[Tracklet, None]()
         for tracklet, former in pool.take_reassigned() if self.rules else ():
             for identity in (tracklet.identity, former):
-                affected |= dict.fromkeys(_around(pool, tracklet, identity, self._horizon))
+                # A track has no bearing on what came before it.
+                affected |= dict.fromkeys(_around(pool, tracklet, identity, 0, self._horizon))
         in_order = sorted(affected, key=lambda each: each.serial)
         for tracklet in in_order:
             for mark in transaction.marks(tracklet):
@@ -198,6 +190,20 @@ def _ready_at(rule: Rule, trigger: Trigger) -> float:
     return trigger.time + (math.inf if rule.places[0].name == SITE else _UNDECIDED_SECONDS)
 
 
+def _is_news(transaction: Transaction, rule: Rule, trigger: Trigger, person: list[Tracklet]) -> bool:
+    """Whether neither this visit, nor its person within the cool-down, has had the rule's alert."""
+
+    def alerts(tracklets: list[Tracklet]) -> Iterator[float]:
+        marks = (mark for each in tracklets for mark in transaction.marks(each))
+        return (mark["time"] for mark in marks if mark["rule"] == rule.name and mark["stands"])
+
+    if any(map(trigger.covers, alerts(person))):
+        return False
+    shown, pause = trigger.stay.tracklet, rule.cooldown
+    lately = _around(transaction.pool, shown, shown.identity, pause, pause) if pause else []
+    return not any(abs(trigger.time - time) < pause for time in alerts(lately))
+
+
 def _facts(rule: Rule, trigger: Trigger) -> dict:
     if rule.kind == "enters":
         return {}
@@ -221,14 +227,16 @@ def _name(transaction: Transaction, identity: int | None) -> str | None:
     return name.name if name else None
 
 
-def _around(pool: TrackletPool, tracklet: Tracklet, identity: int | None, horizon: float) -> list[Tracklet]:
-    """A person's tracks within so many seconds of this one. An undecided track stands alone."""
+def _around(
+    pool: TrackletPool, tracklet: Tracklet, identity: int | None, before: float, after: float
+) -> list[Tracklet]:
+    """A person's tracks from so many seconds before this one to so many after. An undecided one is alone."""
     if not (members := pool.members(identity)):
         return [tracklet] * (identity == tracklet.identity)
     place, first, last = (
         bisect_left(members, tracklet.serial),
-        tracklet.start - horizon,
-        tracklet.end + horizon,
+        tracklet.start - before,
+        tracklet.end + after,
     )
 
     def near(starts: range) -> Iterator[Tracklet]:

@@ -82,7 +82,7 @@ class Writer:
         transaction = Transaction(working, self._send)
         yield transaction
         if working.pool.any_reassigned:
-            self.rules.follow_moves(transaction, time.time())
+            self.rules.correct(transaction, time.time())
         if changes := transaction.changes():
             self.store.write(changes, growing)
         self._working, self._floors, self.head = working, working.floors, replace(working.head)
@@ -163,6 +163,7 @@ class Writer:
         raised: list[Event] = []
         while (step_events := self._review_step(first)) is not None:
             raised += step_events
+        raised += self._raise_missed(first)
         with self.transaction() as transaction:
             transaction.relearn()
             transaction.head.review_step = 0
@@ -179,18 +180,23 @@ class Writer:
                 _raise_events(
                     transaction, outcome, Cause(outcome.cause.end, (outcome.cause.id, "review", step))
                 )
-                self.rules.follow_moves(transaction, outcome.cause.end, hindsight=True)
+                self.rules.correct(transaction, outcome.cause.end)
                 transaction.head.review_step += 1
         return transaction.raised if outcome else None
 
     def apply_rules(self, key: str) -> None:
         """Raises the alerts of rules that are newer than the stored sightings. `key` stands for the rules."""
-        if json_row(self.store, *tables.APPLIED_RULES) == key:
-            return
-        for serials in chunks(all_keys(self.store, Span(tables.TRACKLETS))) if self.rules.rules else ():
+        if json_row(self.store, *tables.APPLIED_RULES) != key:
+            self._raise_missed(0)
+            self.store.write({tables.APPLIED_RULES: codec.as_json(key)})
+
+    def _raise_missed(self, first_serial: int) -> list[Event]:
+        raised, span = [], Span(tables.TRACKLETS, low=numbered(first_serial))
+        for serials in chunks(all_keys(self.store, span)) if self.rules.rules else ():
             with self.transaction() as transaction:
                 self.rules.raise_missed(transaction, transaction.pool.load([*map(int, serials)]))
-        self.store.write({tables.APPLIED_RULES: codec.as_json(key)})
+            raised += transaction.raised
+        return raised
 
 
 def _note_progress(transaction: Transaction, batch: Batch) -> None:

@@ -52,7 +52,7 @@ class Rule:
     def horizon(self) -> float:
         """How far before and after a track its person's other tracks matter."""
         lasting = 2 * self.seconds if self.kind == "dwells" else self.seconds
-        return max(lasting + 3 * self.unseen_seconds, self.cooldown)
+        return lasting + 3 * self.unseen_seconds
 
     def is_about(self, name: str | None) -> bool:
         return not self.names or (name is not None and bool({"*", name.casefold()} & self.names))
