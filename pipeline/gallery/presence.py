@@ -49,7 +49,7 @@ class Presence:
             if place not in (known := self._stays.setdefault(tracklet, {})):
                 known[place] = [tuple(vars(stay).values())[1:] for stay in place.stays(tracklet)]
             stays = [Stay(tracklet, *parts) for parts in known[place]]
-        if stays and tracklet.open and stays[-1].end == tracklet.end:
+        if stays and not tracklet.final and stays[-1].end == tracklet.end:
             seen = self._seen.get(tracklet.camera, {}).get(tracklet.id, tracklet.end)
             seen -= 0 if place.corners is None else _CROSSING_LAG
             stays[-1] = replace(stays[-1], end=seen) if seen > stays[-1].end else stays[-1]
@@ -66,7 +66,8 @@ class Presence:
 
     def look(self, message: Message, pool: TrackletPool, places: Iterable[Place]) -> None:
         """Finds who is in the places of a message's camera."""
-        tracks = [each for key in self._seen[message.camera] if (each := pool.open.get(key))]
+        # After a failover the pool holds no track open, although workers go on following them.
+        tracks = [each for key in self._seen[message.camera] if (each := pool.get(key)) and not each.final]
         people = [each for each in tracks if not each.still or has_moved(pool.exemplars(each.identity))]
         inside = {
             place.name: [

@@ -55,7 +55,7 @@ class RuleAlerts:
         """Follows a message whose sightings have been matched. `counting` keeps every place's count fresh."""
         pool, now = transaction.pool, message.time
         self._presence.note(message)
-        shown = [*(pool.get(each.id) for each in message.sightings), *map(pool.open.get, message.in_view)]
+        shown = map(pool.get, [*(each.id for each in message.sightings), *message.in_view])
         due = [each for each in dict.fromkeys(shown) if each and self._needs_a_look(transaction, each, now)]
         affected = [
             each for each in self.correct(transaction, now) if each.end > now - _FRESH_SECONDS or each.open
@@ -118,7 +118,7 @@ class RuleAlerts:
                     due = min(due, ready) if trigger.until > now - _LAGGING_SECONDS else due
                 elif _is_news(transaction, rule, trigger, person):
                     _raise(transaction, rule, trigger.time, trigger.stay.tracklet, _facts(rule, trigger))
-        if tracklet.open and math.isfinite(now):
+        if not tracklet.final and math.isfinite(now):
             self._looks[tracklet.id] = self._situation(transaction, tracklet), due
 
     def correct(self, transaction: Transaction, now: float) -> list[Tracklet]:

@@ -70,6 +70,8 @@ def test_someone_who_stands_still_is_reported_on_time_without_a_revision(file):
     with ruled(file, {"long": {"dwells": "dock/gate", "for": "30s"}}) as gallery:
         gallery.add(track("a", 1, "dock", 0, (170, 200), final=False))
         assert not told(watch(gallery, "dock", 2, 29.5, "a"))
+        # As a matcher does that takes over.
+        gallery.settle()
         assert told(watch(gallery, "dock", 30, 30.5, "a")) == [("long", 30)]
         assert not told(watch(gallery, "dock", 31, 90, "a"))
 
@@ -176,6 +178,7 @@ def test_occupancy_counts_someone_on_two_cameras_once_and_alerts_once_for_a_crow
         gallery.add(track("hall3", 3, "hall", 4, final=False, alongside=["hall1", "hall2"]))
         assert [(each["count"], each["identity"]) for each in both(gallery, 6, 9, *three)] == [(3, 3)]
     with ruled(gallery_address, rules, links=links) as gallery:
+        gallery.settle()
         assert (
             not both(gallery, 9, 12, *three)
             + both(gallery, 12, 16, [], ["hall2"])
