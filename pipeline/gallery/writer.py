@@ -13,7 +13,7 @@ from pipeline import events
 from pipeline.events import Cause, Event
 from pipeline.gallery import codec, tables
 from pipeline.gallery.presence import Presence
-from pipeline.gallery.profile import Profile
+from pipeline.gallery.profile import Profile, read_profile
 from pipeline.gallery.reading import (
     Head,
     check_model,
@@ -60,10 +60,7 @@ class Writer:
     @cached_property
     def rules(self) -> RuleAlerts:
         """Those of the latest run's settings."""
-        facts = json_row(self.store, *tables.PROFILE)
-        return RuleAlerts(
-            Profile(**facts) if facts else Profile("", "", 0, 0), self.presence, self._replaying
-        )
+        return RuleAlerts(read_profile(self.store), self.presence, self._replaying)
 
     @contextmanager
     def transaction(self, growing: bool = False) -> Iterator[Transaction]:
@@ -81,7 +78,7 @@ class Writer:
             working = WorkingSet(self.store, head, self._replaying, self._floors)
         transaction = Transaction(working, self._send)
         yield transaction
-        if working.pool.any_reassigned:
+        if working.pool.any_reassigned and not head.upgrading:
             self.rules.correct(transaction, time.time())
         if changes := transaction.changes():
             self.store.write(changes, growing)
