@@ -21,7 +21,7 @@ from stages.reading.recording import Recording
 
 _SAMPLES, _TURNED_SAMPLES = 6, 3
 _UPRIGHT_SHAPE = 1.5
-_LONGEST_CONNECTING = 120
+_LONGEST_CONNECTING, _LONGEST_BURST_SECONDS = 120, 5
 
 
 @dataclass
@@ -44,8 +44,11 @@ class Watched:
 
     @property
     def fps(self) -> float:
-        span = self.times[-1] - self.times[0]
-        return (len(self.times) - 1) / span if span > 0 else 0.0
+        """Neither a backlog at the start nor a gap in the footage counts."""
+        if not len(steps := np.diff(self.times)):
+            return 0.0
+        usual = float(np.median(steps))
+        return 1 / max(usual, float(steps[steps <= max(10 * usual, _LONGEST_BURST_SECONDS)].mean()), 1e-3)
 
     @property
     def person_sizes(self) -> np.ndarray:

@@ -16,6 +16,7 @@ from typer.testing import CliRunner
 from pipeline.cli import reid_app
 from pipeline.commissioning.checks import run_checks
 from pipeline.commissioning.grading import Grade
+from pipeline.commissioning.watching import Watched
 from pipeline.runtime.plan import Plan
 from pipeline.runtime.replay import run_replay
 from pipeline.service.models import SiteModels, camera_address
@@ -149,14 +150,14 @@ def test_detections_from_a_file_stand_in_for_the_detector(tmp_path, cameras):
 
 
 def test_the_doctor_fails_a_dark_small_slow_stream_and_passes_a_good_one(tmp_path, rtsp_server):
-    dark = (cv2.resize(scene([], 0), (160, 120)) // 6 for _ in range(8))
-    rtsp_server.publish("dark", write_video(tmp_path / "dark.ts", [*dark], 2))
+    dark = (cv2.resize(scene([], 0), (160, 120)) // 6 for _ in range(120))
+    rtsp_server.publish("dark", write_video(tmp_path / "dark.mp4", [*dark], 2))
     rtsp_server.publish("good", film(tmp_path / "good.mp4", [Walker(RED, BLUE, speed=30)], 8))
     login = {"username": CAMERA_USER, "password": CAMERA_PASSWORD}
     cameras = {name: {"source": rtsp_server.url(name), **login} for name in ("dark", "good")}
 
     def graded():
-        checks = doctor(tmp_path, cameras, seconds=2)
+        checks = doctor(tmp_path, cameras, seconds=3)
         return checks["camera dark"].remarks and checks["camera good"].remarks and checks
 
     checks = wait_until(graded)
@@ -166,6 +167,19 @@ def test_the_doctor_fails_a_dark_small_slow_stream_and_passes_a_good_one(tmp_pat
     assert "too dark" in found["light"] and "2.0 frames" in found["rate"] and "120 rows" in found["people"]
     picture = cv2.imread(tmp_path / "pictures/good.jpg").astype(int)
     assert picture.shape[1] == 960 and not (picture[..., 2] - picture[..., 1] > 100).any()
+
+
+@pytest.mark.parametrize(
+    "times",
+    [
+        [0, 0.001, 0.002, 0.5, 1, 1.5, 2],
+        [0, 0.5, 1, 900, 900.5],
+        [0, 0.001, 0.002, 0.003, 2, 2.001, 2.002, 2.003, 4],
+    ],
+    ids=["backlog", "gap", "bursts"],
+)
+def test_the_doctor_measures_the_true_rate(times):
+    assert Watched(times=times).fps == pytest.approx(2, abs=0.02)
 
 
 def test_the_doctor_says_how_to_turn_or_stretch_a_picture(tmp_path, yolo_weights):
