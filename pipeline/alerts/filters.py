@@ -10,7 +10,7 @@ from pipeline.settings.schema import ReceiverSettings
 from pipeline.settings.values import time_zone
 from stages.boxes import feet
 from stages.rules.places import depths
-from stages.rules.triggers import hours_began
+from stages.rules.triggers import hours_began, is_among
 
 
 def zones_of(event: Event, cameras: Mapping[str, Mapping[str, Any]]) -> list[str]:
@@ -25,7 +25,7 @@ def zones_of(event: Event, cameras: Mapping[str, Mapping[str, Any]]) -> list[str
 
 class Filter:
     def __init__(self, settings: ReceiverSettings) -> None:
-        self._settings, self._names = settings, {name.casefold() for name in settings.names}
+        self._settings, self._names = settings, frozenset(name.casefold() for name in settings.names)
         self.types = settings.types or (("rule", "correction") if settings.rules else ())
         self._last_sent: dict[tuple, float] = {}
 
@@ -42,7 +42,7 @@ class Filter:
         return (
             (not wanted.rules or "rule" not in event or event["rule"] in wanted.rules)
             and (not wanted.zones or bool(set(wanted.zones) & set(event["zones"])))
-            and (not self._names or ("name" in event and bool({"*", event["name"].casefold()} & self._names)))
+            and is_among(event.get("name"), self._names)
             and event.get("score", 1) >= (wanted.min_score or -1)
             and (hours is None or hours_began(hours, time_zone(wanted.timezone), moment) is not None)
         )

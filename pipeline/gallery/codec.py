@@ -45,6 +45,10 @@ def unpack_vector(content: bytes) -> np.ndarray:
     return np.frombuffer(content, "<f4")
 
 
+def unpack_path(content: bytes | None) -> np.ndarray:
+    return np.frombuffer(content or b"", "<f8").reshape(-1, 5)
+
+
 def tracklet_facts(tracklet: Tracklet) -> dict[str, Any]:
     """All but its arrays."""
     facts = {name: getattr(tracklet, name) for name in (*_OF_TRACKLET, "checked", "frame_size")}
@@ -85,7 +89,7 @@ def read_tracklet(facts: dict[str, Any], appearance: Any, walk: bytes | None, pa
         frame_size=tuple(facts["frame_size"]),
         appearance=unpack_vector(appearance),
         walk=GaitFeature(unpack_vector(walk), *facts["walk"]) if walk else None,
-        path=np.frombuffer(path or b"", "<f8").reshape(-1, 5),
+        path=unpack_path(path),
     )
 
 

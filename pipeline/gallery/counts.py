@@ -5,13 +5,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
-
-from pipeline.gallery import tables
+from pipeline.gallery import codec, tables
 from pipeline.gallery.reading import existing_head, numbered_rows
 from pipeline.gallery.store import SEPARATOR, Span, Store, numbered, pages
 from stages.matching.tracklet import NO_CAMERA, SOLID_WEIGHT
-from stages.records import NO_PATH
 from stages.rules.places import Place, Stay
 
 
@@ -30,10 +27,9 @@ class Track:
 def visitor_rows(store: Store, since: float, until: float) -> Iterator[list[dict[str, Any]]]:
     """Gives the rows of a period's tracks that have an identity, some at a time."""
     low, high = tables.time_term(since - existing_head(store).longest), tables.time_term(until)
+    earliest_end = tables.time_term(since)
     for page in pages(store, Span(tables.TRACKLETS, "time", low, high), 2048):
-        serials = [
-            key for _, end, key in (each.split(SEPARATOR) for each in page) if end >= tables.time_term(since)
-        ]
+        serials = [key for _, end, key in (each.split(SEPARATOR) for each in page) if end >= earliest_end]
         found = numbered_rows(store, tables.TRACKLETS, serials)
         yield [row for row in found if row["identity"] and row["camera"] != NO_CAMERA]
 
@@ -52,10 +48,10 @@ def read_stays(
     store: Store, places: list[Place], since: float, until: float
 ) -> dict[int, dict[str, list[Stay]]]:
     """By visitor and by place, their stays, cut to the period. Every camera counts, among `places` or not."""
-    zones = {
-        place.camera: [each for each in places if each.camera == place.camera and each.corners is not None]
-        for place in places
-    }
+    zones: dict[str | None, list[Place]] = {}
+    for place in places:
+        if place.corners is not None:
+            zones.setdefault(place.camera, []).append(place)
     stays: dict[int, dict[str, list[Stay]]] = {}
     visitors = set()
     for rows in visitor_rows(store, since, until):
@@ -64,11 +60,7 @@ def read_stays(
         for row in rows:
             visitors.update([row["identity"]] * shows_a_visitor(row))
             bare: Any = Track(row["serial"], row["camera"], row["start"], row["end"])
-            path = (
-                np.frombuffer(content, "<f8").reshape(-1, 5)
-                if (content := paths.get(bare.serial))
-                else NO_PATH
-            )
+            path = codec.unpack_path(paths.get(bare.serial))
             whole = replace(bare, frame_size=tuple(row["frame_size"]), path=path)
             for place in (Place(bare.camera, bare.camera), *zones.get(bare.camera, ())):
                 stays.setdefault(row["identity"], {}).setdefault(place.name, []).extend(

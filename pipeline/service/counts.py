@@ -27,7 +27,8 @@ COLUMNS = {
     "places": ("place", "visitors", "visits", "peak", "median_seconds", "longest_seconds"),
     "routes": ("from", "to", "journeys", "visitors", "median_seconds", "shortest_seconds", "longest_seconds"),
 }
-_HOUR = 3600
+# Every time zone's hours begin on a quarter of UTC's.
+_HOUR, _QUARTER = 3600, 900
 # Someone who is out of sight for longer is not counted as present, and has made no one journey.
 _UNSEEN_SECONDS, _LONGEST_JOURNEY = 5.0, 3600.0
 _MOST_EMPTY_HOURS = 48
@@ -88,21 +89,13 @@ def site_counts(store: Store, since: float = -math.inf, until: float = math.inf)
 
 def keep_totals(store: Store) -> None:
     """Stores the totals of each hour that is about to lose sightings to retention."""
-    due, now = (
-        list(
-            {
-                (each["start"] // 900, each["end"] // 900)
-                for each in expiring_sightings(store)
-                if each["camera"]
-            }
-        ),
-        time.time(),
-    )
+    expiring, now = (each for each in expiring_sightings(store) if each["camera"]), time.time()
+    due = {(each["start"] // _QUARTER * _QUARTER, each["end"] // _QUARTER * _QUARTER) for each in expiring}
     if not due:
         return
     profile = read_profile(store)
     zone, places = time_zone(profile.timezone), list(profile.places().values())
-    for hour in sorted({hour for first, last in due for hour in _hours_of(900 * first, 900 * last, zone)}):
+    for hour in sorted({hour for first, last in due for hour in _hours_of(first, last, zone)}):
         kept = json_row(store, tables.TOTALS, tables.time_term(hour))
         if not (kept and kept["whole"]):
             found = _hourly(_with_site(read_stays(store, places, hour, hour + _HOUR)), zone).get(hour)

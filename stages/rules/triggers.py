@@ -55,7 +55,7 @@ class Rule:
         return lasting + 3 * self.unseen_seconds
 
     def is_about(self, name: str | None) -> bool:
-        return not self.names or (name is not None and bool({"*", name.casefold()} & self.names))
+        return is_among(name, self.names)
 
     def in_force_since(self, moment: float) -> float | None:
         return hours_began(self.hours, self.zone, moment) if self.hours else -math.inf
@@ -81,6 +81,11 @@ class Trigger:
 
     def covers(self, moment: float) -> bool:
         return self.since - _OUTSIDE_SECONDS - self.stay.precision <= moment <= self.until + _OUTSIDE_SECONDS
+
+
+def is_among(name: str | None, names: frozenset[str]) -> bool:
+    """`names` are in lower case, and "*" is any name. Without any, everyone passes."""
+    return not names or (name is not None and bool({"*", name.casefold()} & names))
 
 
 def usual_gap(place: Place) -> float:
