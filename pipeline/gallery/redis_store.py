@@ -29,6 +29,7 @@ if redis.call('GET', 'reid:writer') ~= ARGV[1] then return 0 end
 {_EVEN_IF_FULL}
 redis.call('PSETEX', 'reid:lease', ARGV[2], ARGV[1])
 """
+_RELEASE = "if redis.call('GET', 'reid:lease') == ARGV[1] then redis.call('DEL', 'reid:lease') end"
 # Takes the writer's token, a plan, and each row's value. Values are set outright, so a repeat is safe.
 _WRITE = f"""
 local token, plan = ARGV[1], cjson.decode(ARGV[2])
@@ -114,7 +115,7 @@ class RedisStore(RedisReads):
             with suppress(StoreError):
                 self._lease(_RENEW, LEASE_SECONDS)
         with suppress(StoreError):
-            self._lease(_RENEW, 0.001)
+            self._lease(_RELEASE, 0)
 
     def release_lease(self) -> None:
         self._released.set()
