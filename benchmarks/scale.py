@@ -16,21 +16,18 @@ from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
-import httpx
 import numpy as np
 
 from benchmarks import footage
+from benchmarks.pages import page_times
 from benchmarks.soak import LOGIN
 from benchmarks.tracklets import TrackedSite
 from pipeline import events
 from pipeline.datasets.layouts import market1501
 from pipeline.evaluation.vectors import clip_vectors
 from pipeline.gallery.reading import identity_of, read_head
-from pipeline.monitoring import Monitor
 from pipeline.service.gallery_service import GalleryService
 from pipeline.service.models import Models, limit_threads
-from pipeline.settings.schema import ConsoleSettings
-from pipeline.web.server import serving
 from stages.inference import Compute
 from stages.matching.announcing import Handoff
 from stages.matching.solution import Evidence
@@ -146,34 +143,6 @@ def command_times(address, count):
         )
 
 
-def console_times(address, models, crowd, middle):
-    photo = {"files": {"files": crowd.photo.read_bytes()}}
-    with (
-        closing(GalleryService(address, models)) as service,
-        serving(service, ConsoleSettings(port=0), Monitor()) as link,
-    ):
-        client = httpx.Client(base_url=link.partition("/signin")[0], timeout=300)
-        client.get(link)
-        for name, method, path, options in (
-            ("alerts", "GET", "events?type=handoff&limit=30", {}),
-            ("older alerts", "GET", f"events?limit=30&before={middle // REGULARS_EVERY}", {}),
-            ("a filter that nothing passes", "GET", "events?verdict=rejected", {}),
-            ("people", "GET", "identities?limit=48", {}),
-            ("people, far down", "GET", f"identities?limit=48&offset={middle}", {}),
-            ("a regular", "GET", f"identities/{REGULARS}", {}),
-            ("a picture", "GET", "sightings/s1/picture", {}),
-            ("search by photo", "POST", "search", photo),
-            ("search one camera", "POST", "search", photo | {"data": {"camera": "camera3"}}),
-            ("search all time", "POST", "search", photo | {"data": {"since": "2020-01-01"}}),
-        ):
-            request = client.build_request(method, f"/api/{path}", **options)
-            request.read()
-            print(
-                f"{name}: {1000 * timed(lambda _, r=request: client.send(r).raise_for_status(), 3):.0f} ms",
-                flush=True,
-            )
-
-
 def first_alert_times(addresses, options, folder):
     """Two cameras show the same busy view, so that the footage has an alert ready at any moment."""
     frames = islice(Recording(options.data / "pets/vtest.avi").frames(), 300)
@@ -202,6 +171,7 @@ def main():
     parser.add_argument("--sightings", type=int, default=1_000_000)
     parser.add_argument("--gallery", help="a Redis URL, instead of an embedded gallery")
     parser.add_argument("--fill-only", action="store_true")
+    parser.add_argument("--pages-only", action="store_true")
     options = parser.parse_args()
     models, count = Models("auto", "resnet50tp", options.models, Compute()), options.sightings
     limit_threads()
@@ -215,8 +185,10 @@ def main():
     print(f"{head.sightings} sightings of {head.people} people, and {head.events} events")
     if isinstance(large, Path):
         print(f"on disk: {large.stat().st_size / head.sightings / 1000:.1f} KB a sighting")
+    page_times(large, models, crowd.photo, REGULARS)
+    if options.pages_only:
+        return
     command_times(large, count)
-    console_times(large, models, crowd, count // 2)
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         first_alert_times({"a new gallery": folder / "new", "the large one": large}, options, folder)

@@ -15,6 +15,7 @@ from benchmarks import footage
 from pipeline.evaluation.site import JudgedReplay
 from pipeline.service.gallery_service import GalleryService
 from pipeline.service.searching import Query, run_search
+from pipeline.service.sighting_filters import Filters
 from stages.boxes import covered, sizes, window
 from stages.files import encode_jpeg
 from stages.reading.recording import Recording
@@ -80,9 +81,9 @@ def photo_search(out, options):
                     (p, view) for p, view in views.items() if view and view[0] == frame.number
                 ):
                     photo = encode_jpeg(frame.image[window(box, frame.shape)])
-                    best = run_search(service, "benchmark", Query([("photo", photo)], cameras=[target]))[
-                        "results"
-                    ][0]
+                    best = run_search(
+                        service, "benchmark", Query([("photo", photo)], filters=Filters([target]))
+                    )["results"][0]
                     shown = [
                         truth[target].person_at(each["frame"], each["box"]) for each in best["sightings"]
                     ]

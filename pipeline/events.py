@@ -82,6 +82,11 @@ def correction_event(handoff_id: str, arrival: Tracklet, cause: Cause) -> Event:
     return _event("correction", cause, handoff_id) | facts
 
 
+def restored_event(alert_id: str, arrival: Tracklet, cause: Cause) -> Event:
+    facts = {"restores": alert_id, "identity": arrival.identity, "to": place(arrival)}
+    return _event("restored", cause, alert_id) | facts
+
+
 def merge_event(kept: int, absorbed: int, shown: Tracklet, cause: Cause) -> Event:
     return _event("merge", cause, kept, absorbed) | {
         "identity": kept,

@@ -4,10 +4,13 @@ import math
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from itertools import starmap
-from typing import Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from pipeline.events import Event
 from stages.records import Sighting, Trail
+
+if TYPE_CHECKING:
+    from stages.camera import Findings
 
 _HEARTBEAT_SECONDS = 0.45
 
@@ -107,7 +110,7 @@ class Ending:
 class Message:
     """A camera has reached `time`, after `frames` more frames, and shows the sightings `in_view`.
 
-    `trails`, `batch` and `ending` are a replay's.
+    `backdrop` is a JPEG of its empty scene. `batch` and `ending` are a replay's.
     """
 
     camera: str
@@ -119,6 +122,11 @@ class Message:
     batch: Batch | None = None
     ending: Ending | None = None
     in_view: Sequence[str] = ()
+    backdrop: bytes | None = None
+
+    @classmethod
+    def of(cls, camera: str, time: float, findings: "Findings", **others: Any) -> "Message":
+        return cls(camera, time, **vars(findings), **others)
 
 
 class Heartbeat:

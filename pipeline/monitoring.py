@@ -16,6 +16,7 @@ class WatchedCamera(Protocol):
     fps: float
     lag: float
     stages: Any
+    settings: Any
 
     @property
     def state(self) -> str: ...

@@ -1,18 +1,49 @@
-"""People and sightings as lines of text."""
+"""People, sightings, events and edits as lines of text."""
 
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime, tzinfo
 from typing import Any
 
+_WATCHING: dict[object, str] = {True: "watch", False: "unwatch"}
+_EDITS = {
+    "confirm": "Confirmed an alert",
+    "reject": "Rejected an alert",
+    "merge": "Merged {whom} into {who}",
+    "split": "Split {who}",
+    "name": "Named {who}",
+    "unname": "Removed the name of {who}",
+    "watch": "Put {who} on the watchlist",
+    "unwatch": "Took {who} off the watchlist",
+    "enroll": "Enrolled {who}",
+    "undo": "Undid decision {decision}",
+    "erase": "Erased {whom}",
+    "search": "Searched by {whom}",
+    "export": "Exported a report on {who}",
+    "play": "Played video of {who}",
+    "shapes": "Changed the zones and masks of {camera}",
+    "add-account": "Added the {role} account {account}",
+    "remove-account": "Removed the account {account}",
+    "sign-out": "Signed {whom} out",
+    "calibrate": "Changed the calibration",
+    "backup": "Made a backup",
+    "restore": "Restored a backup",
+}
+
+
+def is_dated(iso: str) -> bool:
+    """Footage without a start counts from 1970."""
+    return datetime.fromisoformat(iso).year > 1970
+
 
 def clock(iso: str | None, zone: tzinfo | None = None) -> str:
-    """Local time. Footage without a start counts from 1970, and is shown as time elapsed."""
+    """The time in a zone or, of footage without a start, the time elapsed."""
     if iso is None:
         return "never"
     moment = datetime.fromisoformat(iso)
-    return (
-        f"{moment.astimezone(zone):%Y-%m-%d %H:%M:%S.%f}" if moment.year > 1970 else f"{moment:%H:%M:%S.%f}"
-    )[:-5]
+    return (f"{moment.astimezone(zone):%Y-%m-%d %H:%M:%S.%f}" if is_dated(iso) else f"{moment:%H:%M:%S.%f}")[
+        :-5
+    ]
 
 
 def title(person: dict[str, Any]) -> str:
@@ -56,6 +87,8 @@ def event_words(event: dict[str, Any]) -> tuple[str, str]:
             "Correction",
             f"{'the alert ' + event['rule'] if 'rule' in event else 'an alert'} at {camera} {outcome}",
         )
+    if kind == "restored":
+        return "Restored", f"an alert at {camera} stands again, about {who}"
     if kind == "handoff":
         return "Hand-off", f"{who} went {event['from']['camera']} -> {camera}"
     if kind == "watchlist":
@@ -72,7 +105,50 @@ def event_words(event: dict[str, Any]) -> tuple[str, str]:
     )
 
 
-def print_sightings(sightings: Iterable[dict[str, Any]]) -> None:
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def people_words(identities: int | Sequence[int]) -> str:
+    *others, last = [identities] if isinstance(identities, int) else identities
+    return f"people {', '.join(map(str, others))} and {last}" if others else f"person {last}"
+
+
+def edit_words(action: str, facts: Mapping[str, Any]) -> str:
+    """A sentence for a decision or a line of the audit log. It holds no person's name."""
+    who = people_words(own) if (own := facts.get("identities") or facts.get("identity")) else "someone"
+    if action == "judge":
+        action = "confirm" if facts.get("same") else "reject"
+    if action == "name":
+        action = "unname" if facts.get("removed") else _WATCHING.get(facts.get("watched"), action)
+    words = _EDITS.get(action, action.capitalize()).format_map(
+        defaultdict(str, facts, who=who, whom=_object_words(action, facts, who))
+    )
+    if moved := facts.get("moved"):
+        words += f", which moved {counted(moved, 'sighting')} " + (
+            f"to person {facts['to']}" if facts.get("to") else "back"
+        )
+    elif moved == 0 and "to" in facts and action in ("confirm", "reject"):
+        words += ", which moved no sighting"
+    return f"{words}."
+
+
+def _object_words(action: str, facts: Mapping[str, Any], who: str) -> str:
+    if action == "merge":
+        return people_words(facts["absorbed"]) if facts.get("absorbed") else "an undecided track"
+    if action == "search":
+        by = {"picture": "a picture", "filter": "filters"}.get(facts.get("by", ""), "a sighting")
+        return by + (
+            f", and found {people_words(found)}"
+            if (found := [*filter(None, facts.get("matched", ()))])
+            else ""
+        )
+    if action == "erase" and not facts.get("identity"):
+        return counted(len(facts.get("sightings", ())), "sighting")
+    return facts.get("account") or ("everyone" if action == "sign-out" else who)
+
+
+def print_sightings(sightings: Iterable[dict[str, Any]], zone: tzinfo | None) -> None:
     for each in sightings:
-        seen = f"{clock(each['start'])} to {clock(each['end'])}  {each['camera']}"
-        print(f"  {seen if each['camera'] else 'enrolled picture'}  {each['sighting']}")
+        start, end = (clock(each[side], zone) for side in ("start", "end"))
+        print(f"  {start} to {end}  {each['camera']}  {each['sighting']}")

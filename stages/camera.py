@@ -12,6 +12,7 @@ import numpy as np
 
 from stages.appearance.crops import person_crop
 from stages.appearance.embedders import Embedder
+from stages.backdrop import Backdrop
 from stages.boxes import clipped, covered, feet, sizes
 from stages.detection.detections import Detections, Detector, DetectorProfile
 from stages.detection.regions import GivenDetections, RegionScheduler
@@ -36,10 +37,15 @@ _GIVEN_BOXES = DetectorProfile(side=0, confident_score=0.4, person_height=None, 
 
 @dataclass
 class Findings:
-    """New revisions, and the trails of the sightings that have ended."""
+    """New revisions, the trails of the sightings that have ended, and now and then the empty scene."""
 
     sightings: list[Sighting] = field(default_factory=list)
     trails: list[Trail] = field(default_factory=list)
+    backdrop: bytes | None = None
+
+    @property
+    def news(self) -> bool:
+        return bool(self.sightings or self.backdrop)
 
 
 @dataclass(frozen=True)
@@ -50,6 +56,7 @@ class CameraOptions:
         id_prefix: makes this run's sighting ids unique within a gallery.
         timed: the frames' times are true times, comparable with other cameras'.
         every_frame: runs the detector on the whole of every frame.
+        keep_trails: gives every sighting's trail, and not only a long one's.
     """
 
     name: str
@@ -94,6 +101,7 @@ class CameraStages:
         if frame.shape != self._shape or not 0 <= step <= _BREAK_SECONDS:
             findings, self._looked_at = self.finish(), -np.inf
             self._shape, self._background = frame.shape, Background(frame.shape)
+            self._backdrop = Backdrop(frame.time)
             self._regions = (
                 RegionScheduler(self._detector, frame, self._options.every_frame)
                 if self._detector
@@ -130,6 +138,7 @@ class CameraStages:
             look = self._regions.look(frame, expected, restless, masks=bool(walking))
         if look is None:
             self._hurry = False
+            findings.backdrop = self._backdrop.take(frame, self._background)
             return
         self.counts["looks"] += 1
         self.counts["detections"] += int((look.detections.scores >= self._profile.confident_score).sum())
@@ -144,11 +153,12 @@ class CameraStages:
             for t, box in zip(tracks, expected, strict=True)
             if t in self._buffers and t not in detected
         }
-        if self._options.gait:
+        if self._options.gait or self._backdrop.is_near(frame.time):
             if self._regions.motion.upheaval:
                 self._background = Background(frame.shape)
             everyone = np.concatenate([look.detections.boxes, expected])
             self._background.refresh(frame.image, frame.time, everyone, self._regions.motion.moving)
+        findings.backdrop = self._backdrop.take(frame, self._background)
         self._gather(frame, update.links, look.detections, unseen, walking, findings)
         self._hurry = any(self._needs_full_rate(track) for track in self._tracker.tracks)
 
@@ -294,7 +304,7 @@ class CameraStages:
         self.counts["tracks"] += 1
         self.counts["tracks_with_gait"] += sighting.gait is not None
         findings.sightings.append(sighting)
-        if self._options.keep_trails:
+        if self._options.keep_trails or buffer.outlasts_its_path:
             findings.trails.append(buffer.trail())
 
 

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import av
 import numpy as np
+from scipy.sparse.csgraph import connected_components
 
 from stages.appearance.crops import person_crop
 from stages.appearance.embedders import Embedder
@@ -49,13 +50,13 @@ class SeveralPeople(InputError):
         self.choices = choices[:_MOST_LISTED]
 
 
-def read_probe(
+def read_probes(
     files: Sequence[tuple[str, bytes]],
     detector: Callable[[], Detector],
     embedder: Embedder,
     picks: Sequence[int] = (),
-) -> Sighting:
-    """Makes one sighting from the names and contents of photos and clips that all show the same person.
+) -> list[Sighting]:
+    """Makes a sighting from the name and content of each photo or clip.
 
     Each file that shows several people takes the next of `picks`.
     """
@@ -65,6 +66,18 @@ def read_probe(
     parts = [_read_one(name, content, detector, embedder, unused) for name, content in files]
     if next(unused, None) is not None:
         raise InputError("Pick a person only for each file that shows several.")
+    return parts
+
+
+def odd_ones(parts: Sequence[Sighting], threshold: float) -> list[int]:
+    """The indices of those that no chain of likenesses joins to the first."""
+    vectors = np.array([part.appearance for part in parts])
+    groups = connected_components(vectors @ vectors.T >= threshold, directed=False)[1]
+    return list(np.flatnonzero(groups != groups[0]).tolist())
+
+
+def as_one(parts: Sequence[Sighting]) -> Sighting:
+    """Joins sightings from files that all show the same person."""
     return replace(
         parts[0],
         id=f"photo-{secrets.token_hex(6)}",

@@ -78,8 +78,12 @@ class Sighting:
 
 @dataclass(frozen=True, eq=False)
 class Trail:
-    """Where a finished sighting was detected: N frame numbers, and N boxes in the uncropped frame."""
+    """Where a finished sighting was detected: N frame numbers, N boxes in the uncropped frame, N times.
+
+    A trail from release 0.1.0 has no times.
+    """
 
     sighting: str
     frames: np.ndarray
     boxes: np.ndarray
+    times: np.ndarray = field(default_factory=lambda: np.empty(0))

@@ -37,6 +37,14 @@ class Background:
         cv2.copyTo(image, free, self._pixels)
         self._known |= free
 
+    def picture(self, size: tuple[int, int]) -> np.ndarray:
+        """At a width and height. Where it has always been hidden, it has the mean colour of the rest."""
+        pixels, known = (
+            cv2.resize(each, size, interpolation=cv2.INTER_LINEAR) for each in (self._pixels, self._known)
+        )
+        pixels[cv2.erode(known, None) == 0] = cv2.mean(pixels, known)[:3]
+        return np.asarray(pixels)
+
     def silhouette(self, image: np.ndarray, box: np.ndarray, mask: Mask | None) -> np.ndarray | None:
         """The person in the box as a bool array, or None if no believable outline can be had."""
         area = window(grown(box, 0.04, 0.02), image.shape)

@@ -3,15 +3,18 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
+from playwright.sync_api import expect, sync_playwright
 
 from pipeline.service.gallery_service import GalleryService
+from stages.appearance import clothes
 from stages.quiet import silence_libraries
-from tests.support.painted import EAST, WEST, film, painted_site
+from tests.support.painted import EAST, WEST, PaintEmbedder, film, painted_site
 from tests.support.runs import replay
-from tests.support.servers import RedisServer, RtspServer
+from tests.support.servers import RedisServer, RtspServer, program
 
 # Some tests use the models' libraries directly.
 silence_libraries()
+expect.set_options(timeout=30_000)
 
 
 @pytest.fixture
@@ -50,6 +53,59 @@ def service(tmp_path, cameras):
     replay(tmp_path, cameras)
     with closing(GalleryService(tmp_path / "out", painted_site(tmp_path / "cams.yaml"))) as opened:
         yield opened
+
+
+@pytest.fixture
+def site(tmp_path, cameras, gallery_address, painted_clothes):
+    """As `service`, but in either store, with a zone, a mask, a clock, and the colours of clothes."""
+    west = {
+        "zones": {"far-end": [[0.8, 0], [1, 0], [1, 1], [0.8, 1]]},
+        "privacy_masks": [[[0, 0], [0.3, 0], [0.3, 0.2], [0, 0.2]]],
+    }
+    dated = {name: own | {"start_time": "2026-03-01T08:00:00"} for name, own in cameras.items()}
+    replay(
+        tmp_path,
+        dated | {"west": dated["west"] | west},
+        gallery=gallery_address,
+        settings={"timezone": "Asia/Tokyo"},
+    )
+    with closing(GalleryService(gallery_address, painted_site(tmp_path / "cams.yaml"))) as opened:
+        yield opened
+
+
+@pytest.fixture
+def painted_clothes(monkeypatch):
+    monkeypatch.setattr(clothes, "_discriminants", lambda: ("paint", PaintEmbedder().discriminants()))
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with (
+        sync_playwright() as playwright,
+        closing(playwright.chromium.launch(executable_path=program("chromium"))) as own,
+    ):
+        yield own
+
+
+@pytest.fixture
+def new_page(browser):
+    """Makes pages that share no cookies, in another time zone. A script's error fails the test."""
+    failures, pages = [], []
+
+    def make(**options):
+        pages.append(browser.new_page(timezone_id="America/Lima", **options))
+        pages[-1].on("pageerror", lambda error: failures.append(error))
+        return pages[-1]
+
+    yield make
+    for page in pages:
+        page.close()
+    assert not failures
+
+
+@pytest.fixture
+def page(new_page):
+    return new_page()
 
 
 @pytest.fixture(scope="session")

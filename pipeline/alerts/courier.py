@@ -121,16 +121,17 @@ class Courier:
         if not logged.send or logged.number in self._sent_ahead:
             return False
         event, wanted = self._as_sent(logged.event), self._filter
-        # A correction goes wherever its alert would.
-        corrected = find_event(self._store, event["corrects"]) if "corrects" in event else None
+        # A correction goes wherever its alert would, and so does the news that the alert stands again.
+        about = event.get("corrects") or event.get("restores")
+        corrected = find_event(self._store, about) if about else None
         if not self._suits_a_phone(corrected.event if corrected and not event.get("stands") else event):
             return False
-        if corrected and (not wanted.types or "correction" in wanted.types):
+        if corrected and (not wanted.types or event["type"] in wanted.types):
             of_its_rules = self.settings.types or not self.settings.rules or "rule" in event
             return (
                 bool(of_its_rules)
                 and corrected.send
-                and wanted.admit(self._as_sent(corrected.event) | {"type": "correction"})
+                and wanted.admit(self._as_sent(corrected.event) | {"type": event["type"]})
             )
         return wanted.admit(event) and not wanted.cooling(event)
 

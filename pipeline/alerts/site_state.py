@@ -10,7 +10,6 @@ from pipeline.gallery.pictures import alert_picture, picture_link
 from pipeline.gallery.profile import Profile
 from pipeline.gallery.writer import Writer
 from pipeline.monitoring import Monitor
-from pipeline.settings.values import time_zone
 
 # Counting reads all of the day's tracks, so it may take only this share of the time.
 _VISITORS_SECONDS, _VISITORS_SHARE = 5.0, 0.01
@@ -34,7 +33,7 @@ class SiteState:
 
     def visitors_today(self) -> int:
         if (began := time.monotonic()) >= self._count_again:
-            now = datetime.fromtimestamp(time.time(), time_zone(self.profile.timezone))
+            now = datetime.fromtimestamp(time.time(), self.profile.zone)
             midnight = now.replace(hour=0, minute=0, second=0, microsecond=0).timestamp()
             self._visitors = count_visitors(self._writer.store, midnight)
             self._count_again = began + max(_VISITORS_SECONDS, (time.monotonic() - began) / _VISITORS_SHARE)

@@ -1,11 +1,11 @@
 """`reid identities`."""
 
 import json
-import os
 import sys
 from contextlib import closing
+from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal, get_args
 
 import typer
 
@@ -13,11 +13,14 @@ from pipeline.commands.options import (
     GalleryOption,
     JsonOption,
     RequiredGallery,
+    TimeOption,
     gallery_option,
+    new_private_file,
     open_service,
     operator,
+    site_zone,
 )
-from pipeline.printing import clock, print_sightings, title
+from pipeline.printing import clock, duration, print_sightings, title
 from stages.errors import InputError
 
 app = typer.Typer(help="List, edit, export and back up a gallery's people.")
@@ -48,38 +51,71 @@ def list_people(
 
     with open_service(gallery) as service:
         page = service.read(lambda snapshot: people_page(snapshot, 0, limit, name))
-    if as_json:
-        return print(json.dumps(page))
+        if as_json:
+            return print(json.dumps(page))
+        zone = site_zone(service)
     for person in page["identities"]:
         cameras = ", ".join(person["cameras"]) or "no camera"
         seen = f"{person['sighting_count']} sightings on {cameras}"
-        print(f"{title(person)}: {seen}; last {clock(person['last_seen'])}")
+        print(f"{title(person)}: {seen}; last {clock(person['last_seen'], zone)}")
     print(f"{len(page['identities'])} of {page['total']} people.")
 
 
 @app.command()
 def show(identity: int, gallery: RequiredGallery, limit: Limit = 1000, as_json: JsonOption = False) -> None:
-    """List a person's sightings."""
+    """List a person's sightings, their route, and who was with them."""
+    from pipeline.service.journeys import journey
     from pipeline.service.views import person_page
 
     with open_service(gallery) as service:
-        person = service.read(lambda snapshot: person_page(snapshot, identity, 0, limit))
-    if as_json:
-        return print(json.dumps(person))
+        person = service.read(
+            lambda snapshot: person_page(snapshot, identity, 0, limit) | journey(snapshot, identity)
+        )
+        if as_json:
+            return print(json.dumps(person))
+        zone = site_zone(service)
     print(
-        title(person) + (f", until {clock(person['expires'])}. {person['reason']}" if person["name"] else "")
+        title(person)
+        + (f", until {clock(person['expires'], zone)}. {person['reason']}" if person["name"] else "")
     )
-    print_sightings(reversed(person["sightings"]))
+    print_sightings(reversed(person["sightings"]), zone)
+    for photo in person["photos"]:
+        print(f"Enrolled photo: {photo}")
+    if person["route"]:
+        print(f"Route: {' -> '.join(stop['camera'] for stop in person['route'])}")
+    for other in person["companions"]:
+        print(f"With {title(other)} for {duration(other['seconds_together'])}")
 
 
 @app.command()
-def events(gallery: RequiredGallery, identity: int | None = None, limit: Limit = 100) -> None:
+def events(
+    gallery: RequiredGallery,
+    identity: int | None = None,
+    types: Annotated[list[str] | None, typer.Option("--type", help="It may be repeated.")] = None,
+    camera: str | None = None,
+    rule: str | None = None,
+    verdict: Literal["confirmed", "rejected", "unjudged"] | None = None,
+    since: TimeOption = None,
+    until: TimeOption = None,
+    limit: Limit = 100,
+) -> None:
     """Print the last events, one JSON object a line."""
+    from pipeline.gallery.profile import read_profile
     from pipeline.service.event_views import events_page
+    from pipeline.service.periods import period
+    from pipeline.settings.schema import EventType
 
+    if unknown := set(types or ()) - set(known := get_args(EventType)):
+        raise InputError(f"There is no type '{unknown.pop()}'. The choices are: {', '.join(known)}.")
+    filters = {"identity": identity, "types": types or (), "camera": camera, "rule": rule, "verdict": verdict}
     with open_service(gallery) as service:
-        page = service.read(lambda snapshot: events_page(snapshot, limit, identity=identity))
-    for event in reversed(page["events"]):
+        times = period(since, until, read_profile(service.store).zone)
+        wanted: dict[str, Any] = filters | dict(zip(("since", "until"), times, strict=True))
+        found, before = list[object](), 0
+        while before is not None and len(found) < limit:
+            page = service.read(partial(events_page, limit=limit - len(found), before=before, **wanted))
+            found, before = found + page["events"], page["next"]
+    for event in reversed(found):
         print(json.dumps(event))
 
 
@@ -96,6 +132,50 @@ def set_name(
         answer = service.name(operator(), identity, name, reason, expires)
     if "not_reached" in answer:
         print(f"Removed the name. Not reached: {'; '.join(answer['not_reached'])}.")
+    else:
+        _tell(answer)
+
+
+@app.command()
+def watch(
+    identity: int,
+    gallery: RequiredGallery,
+    name: Annotated[str, typer.Option(help="Who this is.")],
+    reason: Annotated[str, typer.Option(help="Why they are watched for.")],
+    expires: Annotated[str | None, typer.Option(show_default="as it is, or 30d for a new name")] = None,
+) -> None:
+    """Put someone whom the cameras have seen on the watchlist."""
+    with open_service(gallery) as service:
+        _tell(service.watch(operator(), identity, name, reason, expires))
+
+
+@app.command()
+def unwatch(identity: int, gallery: RequiredGallery) -> None:
+    """Take someone off the watchlist. Their name stays until it expires."""
+    with open_service(gallery) as service:
+        _tell(service.edit(operator(), "unwatch", identity=identity))
+
+
+@app.command()
+def watchlist(gallery: RequiredGallery, limit: Limit = 1000, as_json: JsonOption = False) -> None:
+    """List the watched people."""
+    from pipeline.service.views import watchlist_page
+
+    with open_service(gallery) as service:
+        page = service.read(lambda snapshot: watchlist_page(snapshot, 0, limit))
+        if as_json:
+            return print(json.dumps(page))
+        zone = site_zone(service)
+    for person in page["identities"]:
+        seen = max(
+            filter(None, (person["last_seen"], (person["last_alert"] or {}).get("time"))), default=None
+        )
+        until = clock(person["expires"], zone)
+        print(f"{title(person)}: {person['reason']}; until {until}; last seen {clock(seen, zone)}")
+
+
+def _tell(answer: dict[str, Any]) -> None:
+    print(f"{answer['words']} This is decision {answer['decision']}.")
 
 
 def _edit(gallery: str, action: str, overrule: bool, **arguments: Any) -> None:
@@ -108,7 +188,7 @@ def _edit(gallery: str, action: str, overrule: bool, **arguments: Any) -> None:
             if not (sys.stdin.isatty() and typer.confirm(f"{conflict} Overrule it?")):
                 raise InputError(f"{conflict} Nothing was changed. To go ahead, add --overrule.") from None
             answer = service.edit(operator(), action, overrule=True, **arguments)
-    print(f"Done: {title(answer)}. This is decision {answer['decision']}.")
+    _tell(answer)
 
 
 @app.command()
@@ -125,14 +205,19 @@ def decisions(gallery: RequiredGallery, limit: Limit = 100) -> None:
 def undo(decision: int, gallery: RequiredGallery) -> None:
     """Put back what the decision with this number changed."""
     with open_service(gallery) as service:
-        service.undo(operator(), decision)
-    print(f"Decision {decision} is undone.")
+        print(service.undo(operator(), decision)["words"])
 
 
 @app.command()
-def merge(identity: int, absorbed: int, gallery: RequiredGallery, overrule: Overrule = False) -> None:
-    """Give the first person the second's sightings."""
-    _edit(gallery, "merge", overrule, identity=identity, absorbed=absorbed)
+def merge(
+    identity: int,
+    gallery: RequiredGallery,
+    absorbed: Annotated[list[int] | None, typer.Argument()] = None,
+    track: Annotated[list[str] | None, typer.Option(metavar="ID", help="An undecided sighting.")] = None,
+    overrule: Overrule = False,
+) -> None:
+    """Give the first person the others' sightings."""
+    _edit(gallery, "merge", overrule, identity=identity, absorbed=absorbed or [], tracks=track or [])
 
 
 @app.command()
@@ -155,25 +240,33 @@ def reject(event: str, gallery: RequiredGallery, overrule: Overrule = False) -> 
 
 @app.command()
 def export(
-    identity: int,
+    identities: list[int],
     gallery: RequiredGallery,
     out: Annotated[Path, typer.Option(metavar="FILE.zip", dir_okay=False)],
+    notes: Annotated[str, typer.Option(help="Your own words, for the top of the report.")] = "",
 ) -> None:
-    """Write a case: an HTML report, a CSV file and any clips."""
+    """Write a case on one or several people: an HTML report, a CSV file and any clips."""
     from pipeline.service.export import export_case
 
-    if out.exists():
-        raise InputError(f"{out} exists. Choose another --out.")
-    with (
-        open_service(gallery) as service,
-        open(out, "xb", opener=lambda path, flags: os.open(path, flags, 0o600)) as file,
-    ):
-        try:
-            export_case(service, operator(), identity, file)
-        except BaseException:
-            out.unlink()
-            raise
-    print(f"Wrote {out}.")
+    with open_service(gallery) as service, new_private_file(out) as file:
+        export_case(service, operator(), identities, file, notes)
+
+
+@app.command()
+def film(
+    gallery: RequiredGallery,
+    out: Annotated[Path, typer.Option(metavar="FILE.mp4", dir_okay=False)],
+    identity: Annotated[int | None, typer.Argument(help="The person whose journey it shows.")] = None,
+    sighting: Annotated[str | None, typer.Option(metavar="ID")] = None,
+    event: Annotated[str | None, typer.Option(metavar="ID")] = None,
+) -> None:
+    """Write a person's journey, a sighting or an alert as a film."""
+    from pipeline.service.films import play
+    from pipeline.service.scenes import choose_scenes
+
+    with open_service(gallery) as service, new_private_file(out) as file:
+        scenes = service.read(lambda snapshot: choose_scenes(snapshot, sighting, event, identity))
+        file.writelines(play(service, operator(), scenes))
 
 
 @app.command()

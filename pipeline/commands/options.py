@@ -1,14 +1,18 @@
 """Options that several commands share."""
 
 import getpass
+import os
+import sys
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from datetime import tzinfo
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, BinaryIO
 
 import typer
 
 from pipeline.devices import Device, Precision
+from stages.errors import InputError
 
 if TYPE_CHECKING:
     from pipeline.service.gallery_service import GalleryService
@@ -47,6 +51,9 @@ def _show_version(asked: bool) -> None:
 VersionOption = Annotated[
     bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Print the version.")
 ]
+TimeOption = Annotated[
+    str | None, typer.Option(metavar="TIME", help="ISO 8601. Without a zone, in the site's.")
+]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 _GALLERY = typer.Option(
     metavar="URL",
@@ -76,6 +83,29 @@ def open_service(
     with closing(GalleryService(gallery_option(gallery), folder=models, appearance=model)) as service:
         service.keep_retention()
         yield service
+
+
+def site_zone(service: "GalleryService") -> tzinfo | None:
+    """Also names it, apart from the results."""
+    from pipeline.gallery.profile import read_profile
+
+    profile = read_profile(service.store)
+    print(f"Times are in the zone {profile.zone_name}.", file=sys.stderr)
+    return profile.zone
+
+
+@contextmanager
+def new_private_file(path: Path) -> Iterator[BinaryIO]:
+    """For its owner alone. It is removed if writing it fails."""
+    if path.exists():
+        raise InputError(f"{path} exists. Choose another --out.")
+    with open(path, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+        try:
+            yield file
+        except BaseException:
+            path.unlink()
+            raise
+    print(f"Wrote {path}.")
 
 
 def operator() -> str:

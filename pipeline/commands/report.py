@@ -6,17 +6,16 @@ from typing import Annotated, Any
 
 import typer
 
-from pipeline.commands.options import JsonOption, RequiredGallery, open_service
+from pipeline.commands.options import JsonOption, RequiredGallery, TimeOption, open_service, site_zone
 
 _TITLES = {"hours": "Different visitors by hour", "places": "Places", "routes": "Routes"}
 _BAR_WIDTH = 30
-Moment = Annotated[str | None, typer.Option(metavar="TIME", help="ISO 8601. Without a zone, in the site's.")]
 
 
 def report(
     gallery: RequiredGallery,
-    since: Moment = None,
-    until: Moment = None,
+    since: TimeOption = None,
+    until: TimeOption = None,
     as_json: JsonOption = False,
     csv: Annotated[Path | None, typer.Option(metavar="DIR", help="Write each table there as CSV.")] = None,
     plots: Annotated[Path | None, typer.Option(metavar="DIR", help="Draw each table there.")] = None,
@@ -27,6 +26,8 @@ def report(
 
     with open_service(gallery) as service:
         counts = counts_between(service.store, since, until)
+        if not as_json:
+            site_zone(service)
     if csv:
         csv.mkdir(parents=True, exist_ok=True)
         for name, columns in COLUMNS.items():

@@ -22,6 +22,7 @@ from stages.errors import InputError
 
 if TYPE_CHECKING:
     from pipeline.monitoring import Monitor
+    from pipeline.runtime.plan import Plan
     from pipeline.service.models import SiteModels
 
 _MANY = "Many machines"
@@ -86,17 +87,20 @@ def run(
 
     with on_signals(plan.stop, plan.reload if settings.live else plan.stop), suppress(Stopped):
         site = SiteModels(settings, models, names)
-        console = partial(console_beside, site, address) if address and settings.console.enabled else None
+        console = partial(console_beside, site, plan) if address and settings.console.enabled else None
         whole = run_live(site, plan, console) if settings.live else run_replay(site, plan)
         raise typer.Exit(0 if whole else 1)
 
 
 @contextmanager
-def console_beside(site: "SiteModels", gallery: Path | str, monitor: "Monitor") -> Iterator[None]:
+def console_beside(site: "SiteModels", plan: "Plan", monitor: "Monitor") -> Iterator[None]:
     from pipeline.service.gallery_service import GalleryService
     from pipeline.web.server import serving
 
-    with closing(GalleryService(gallery, site)) as service, serving(service, site.settings.console, monitor):
+    with (
+        closing(GalleryService(plan.gallery or "", site)) as service,
+        serving(service, site.settings.console, monitor, plan.settings_file),
+    ):
         yield
 
 

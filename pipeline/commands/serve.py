@@ -30,6 +30,16 @@ def serve(
     host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
     certificate: PemOption = None,
     key: PemOption = None,
+    cameras: Annotated[
+        Path | None,
+        typer.Option(
+            exists=True,
+            dir_okay=False,
+            metavar="cams.yaml",
+            help="The settings file that admins save zones and masks in.",
+            show_default="--gallery, if that is one",
+        ),
+    ] = None,
     models: ModelsOption = None,
     model: ModelOption = None,
 ) -> None:
@@ -46,7 +56,7 @@ def serve(
     with (
         open_service(gallery, models, model) as service,
         on_signals(stop, stop),
-        serving(service, settings, Monitor()),
+        serving(service, settings, Monitor(), cameras or _settings_file(gallery)),
     ):
         seconds = min(60, existing_head(service.store).retention or 60)
         while not stop.wait(seconds):
@@ -59,13 +69,15 @@ def add(
     name: str,
     gallery: RequiredGallery,
     role: Annotated[
-        Literal["viewer", "admin"], typer.Option(help="A viewer may look and search.")
+        Literal["viewer", "operator", "admin"],
+        typer.Option(help="A viewer may look and search. An operator may also judge, edit and export."),
     ] = "viewer",
 ) -> None:
     """Add an account, and print its key. The key cannot be shown again."""
     from pipeline.service.accounts import add_account
 
-    with _store(gallery) as store:
+    # A name without a suffix is more likely a replay's folder that is not there yet.
+    with _store(gallery, create=bool(Path(gallery).suffix)) as store:
         print(add_account(store, operator(), name, role))
 
 
@@ -78,17 +90,32 @@ def remove(name: str, gallery: RequiredGallery) -> None:
         remove_account(store, operator(), name)
 
 
+@accounts.command("sign-out")
+def end_sessions(gallery: RequiredGallery, name: Annotated[str, typer.Argument()] = "") -> None:
+    """End an account's sign-ins or, without a name, everyone's. Keys stay valid."""
+    from pipeline.service.accounts import sign_out
+
+    with _store(gallery) as store:
+        sign_out(store, operator(), name)
+
+
 @accounts.command("list")
 def list_accounts(gallery: RequiredGallery) -> None:
     """List the accounts."""
     from pipeline.service.accounts import all_accounts
 
     with _store(gallery) as store:
-        for account in sorted(all_accounts(store).values(), key=lambda account: account.name):
-            print(f"{account.role:7}{account.name}")
+        for account in sorted(all_accounts(store).values()):
+            print(f"{account.role:9}{account.name}")
 
 
-def _store(gallery: str) -> closing:
+def _settings_file(gallery: str) -> Path | None:
+    from pipeline.settings.loading import is_settings_file
+
+    return Path(gallery) if "://" not in gallery and is_settings_file(Path(gallery)) else None
+
+
+def _store(gallery: str, create: bool = False) -> closing:
     from pipeline.gallery.opening import open_store
 
-    return closing(open_store(gallery_option(gallery), create=False))
+    return closing(open_store(gallery_option(gallery), create))

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
+from typing import Any
 
 from pipeline.gallery import tables
 from pipeline.gallery.reading import Head, numbered_rows, serial_of, with_arrays
@@ -20,12 +21,14 @@ class StorageFacts:
         handoff: the id of its latest hand-off.
         events: the numbers of the events that show it, so that erasing it finds them.
         marks: for each rule's alert that shows it, its rule, time, event, identity, and if it stands.
+        clothes: the fields of its `Clothes`.
     """
 
     stored_at: float
     handoff: str | None = None
     events: list[int] = field(default_factory=list)
     marks: list[dict] = field(default_factory=list)
+    clothes: Sequence[Any] = (None, None, None)
 
 
 _STORAGE_FACTS = [each.name for each in fields(StorageFacts)]
@@ -66,6 +69,10 @@ class StoredArchive(Archive):
         photos = under(tables.TRACKLETS, "person-camera", numbered(identity), NO_CAMERA)
         own = self._serials(under(tables.TRACKLETS, "person", numbered(identity)))
         return own, self._serials(photos) if NO_CAMERA in self.cameras else []
+
+    def first_of(self, identity: int) -> int | None:
+        first = keys(self._snapshot, under(tables.TRACKLETS, "person", numbered(identity)), 1)
+        return next(map(int, first), None)
 
     def index(self, name: IndexName) -> VectorIndex:
         return load_index(self._snapshot, name, self._codes.get(name))

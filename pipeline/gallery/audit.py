@@ -9,6 +9,7 @@ from typing import Any
 from pipeline.events import iso_time
 from pipeline.gallery import codec, tables
 from pipeline.gallery.store import END, Changes, Snapshot, Span, rows
+from pipeline.printing import edit_words
 
 
 def timed_key() -> str:
@@ -24,4 +25,5 @@ def audit_row(who: str, action: str, **facts: Any) -> Changes:
 def read_audit(snapshot: Snapshot, before: str, limit: int) -> list[dict[str, Any]]:
     """Reads a page of the audit log, the newest first."""
     found = islice(rows(snapshot, Span(tables.AUDIT, high=before or END, backwards=True)), limit)
-    return [json.loads(value) | {"key": key} for key, value in found]
+    entries = (json.loads(value) | {"key": key} for key, value in found)
+    return [each | {"words": edit_words(each["action"], each["details"])} for each in entries]

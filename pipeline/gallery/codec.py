@@ -146,7 +146,7 @@ def with_crops(tracklet: Tracklet, crops: bytes) -> Sighting:
 
 
 def pack_trail(trail: Trail) -> bytes:
-    return safetensors.save({"frames": trail.frames, "boxes": trail.boxes})
+    return safetensors.save({"frames": trail.frames, "boxes": trail.boxes, "times": trail.times})
 
 
 def unpack_trail(sighting_id: str, content: bytes) -> Trail:

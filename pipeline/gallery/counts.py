@@ -29,7 +29,7 @@ def visitor_rows(store: Store, since: float, until: float) -> Iterator[list[dict
     low, high = tables.time_term(since - existing_head(store).longest), tables.time_term(until)
     earliest_end = tables.time_term(since)
     for page in pages(store, Span(tables.TRACKLETS, "time", low, high), 2048):
-        serials = [key for _, end, key in (each.split(SEPARATOR) for each in page) if end >= earliest_end]
+        serials = [key for _, end, _, key in (each.split(SEPARATOR) for each in page) if end >= earliest_end]
         found = numbered_rows(store, tables.TRACKLETS, serials)
         yield [row for row in found if row["identity"] and row["camera"] != NO_CAMERA]
 

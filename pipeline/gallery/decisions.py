@@ -2,19 +2,20 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from pipeline import events
-from pipeline.events import Cause, iso_time
+from pipeline.events import Cause, Event, iso_time
 from pipeline.gallery import tables
 from pipeline.gallery.names import Name
-from pipeline.gallery.reading import NotFound
+from pipeline.gallery.reading import NotFound, find_event
 from pipeline.gallery.removal import end_name, named_events
 from pipeline.gallery.store import numbered
 from pipeline.gallery.transaction import Transaction
 from pipeline.gallery.writer import corrections
+from pipeline.printing import edit_words
 from stages.errors import InputError
 from stages.matching import constraints
 from stages.matching.constraints import Ruling
@@ -37,7 +38,7 @@ class Decision:
     """One entry of the log. It holds numbers, and earlier names only while the present name lasts.
 
     Attributes:
-        subject: what the operator asked for.
+        subject: what the operator asked for, and under `to` the number that the sightings then had.
         alert: the number of the event that it judged.
         names: by identity, the name that it replaced.
         overruled: the decisions that gave way to it.
@@ -65,7 +66,13 @@ class Decision:
     @property
     def view(self) -> dict[str, Any]:
         facts = {name: getattr(self, name) for name in ("who", "action", "subject", "state", "overruled")}
-        return {"decision": self.number, "time": iso_time(self.time), **facts}
+        return {"decision": self.number, "time": iso_time(self.time), **facts, **self.outcome}
+
+    @property
+    def outcome(self) -> dict[str, Any]:
+        """How many sightings it moved, and a sentence that says so."""
+        moved = {"moved": len(self.ruling.moved)}
+        return moved | {"words": edit_words(self.action, self.subject | moved)}
 
 
 def begin(transaction: Transaction, who: str, action: Action, **subject: Any) -> Decision:
@@ -100,8 +107,8 @@ def record(transaction: Transaction, decision: Decision, overrule: bool = False)
     numbers |= {each.decision for each in transaction.logged(filter(None, [decision.alert])) if each.decision}
     earlier = [load(transaction, number) for number in sorted(numbers)]
     if not overrule and (conflicts := [each for each in earlier if not _plainly_replaces(decision, each)]):
-        told = "; ".join(f"{each.number} ({each.action}, by {each.who})" for each in conflicts[:5])
-        raise Conflict(f"This contradicts decision {told}.", [each.view for each in conflicts])
+        told = " ".join(f"Decision {d.number}, by {d.who}: {d.outcome['words']}" for d in conflicts[:5])
+        raise Conflict(f"This contradicts an earlier decision. {told}", [each.view for each in conflicts])
     for each in earlier:
         _set_state(transaction, each, "overruled")
     decision.overruled = sorted(numbers)
@@ -111,9 +118,11 @@ def record(transaction: Transaction, decision: Decision, overrule: bool = False)
 
 
 def _plainly_replaces(decision: Decision, earlier: Decision) -> bool:
-    """A new answer to the same alert, or a merge or split that reverses one, needs no question."""
+    """One's own new answer to an alert, or a merge or split that reverses one, needs no question."""
     if decision.alert:
-        return decision.alert == earlier.alert
+        return decision.alert == earlier.alert and (
+            decision.who == earlier.who or decision.action == earlier.action
+        )
     return earlier.action in ("merge", "split")
 
 
@@ -123,11 +132,23 @@ def _set_state(transaction: Transaction, decision: Decision, state: Any) -> None
     for logged in transaction.logged(filter(None, [decision.alert])):
         verdict, number = (_VERDICTS[decision.action], decision.number) if standing else (None, None)
         transaction.put_event(replace(logged, verdict=verdict, decision=number))
+        if (verdict == "rejected") != (logged.verdict == "rejected") and not transaction.head.upgrading:
+            _tell_of_verdict(transaction, logged.event, rejected=verdict == "rejected")
     save(transaction, decision)
 
 
-def undo(transaction: Transaction, decision: Decision) -> None:
-    """Puts back identities, links, verdicts and names. Later decisions that build on it must go first."""
+def _tell_of_verdict(transaction: Transaction, alert: Event, rejected: bool) -> None:
+    """A hand-off or a rule's alert follows from who is who. The others go by their verdict alone."""
+    if alert["type"] in ("watchlist", "lead") and (arrival := transaction.pool.get(alert["to"]["sighting"])):
+        make = events.correction_event if rejected else events.restored_event
+        transaction.raise_events([make(alert["id"], arrival, Cause.now())])
+
+
+def undo(transaction: Transaction, decision: Decision) -> int:
+    """Puts back identities, links, verdicts and names, and gives the number of sightings that moved.
+
+    Later decisions that build on it must go first.
+    """
     if decision.state != "standing":
         advice = " Undo the decision that overruled it first." * (decision.state == "overruled")
         raise InputError(f"Decision {decision.number} has been {decision.state}.{advice}")
@@ -139,14 +160,15 @@ def undo(transaction: Transaction, decision: Decision) -> None:
     _refuse(decision, _later_decisions(transaction, decision, moving))
 
     _set_state(transaction, decision, "undone")
-    constraints.undo(pool, ruling)
+    standing = constraints.undo(pool, ruling)
     restored = [load(transaction, number) for number in decision.overruled]
     for each in restored:
         _set_state(transaction, each, "standing")
     linked = {serial for each in restored for _, serial, _ in each.ruling.links}
     _refuse(decision, constraints.contradicted(pool, linked | {each.serial for each in moving}))
     _restore_names(transaction, decision)
-    _tell(transaction, moves, [arrival for arrival, _ in pool.withdraw_handoffs(moving)])
+    _tell(transaction, moves, [arrival for arrival, _ in pool.withdraw_handoffs(moving)], standing)
+    return len(moving)
 
 
 def _later_decisions(transaction: Transaction, decision: Decision, moving: list[Tracklet]) -> set[int]:
@@ -193,7 +215,10 @@ def _restore_names(transaction: Transaction, decision: Decision) -> None:
 
 
 def _tell(
-    transaction: Transaction, moves: Iterable[tuple[Tracklet, int | None]], withdrawn: list[Tracklet]
+    transaction: Transaction,
+    moves: Sequence[tuple[Tracklet, int | None]],
+    withdrawn: list[Tracklet],
+    restored: Sequence[Tracklet] = (),
 ) -> None:
     """Raises the events of an edit. `moves` has each tracklet's former identity."""
     cause, left = Cause.now(), defaultdict(list)
@@ -208,4 +233,17 @@ def _tell(
             raised += [
                 events.reassign_event(each, former, cause) for each in moved if each.identity != former
             ]
+    for arrival in (*restored, *_rejoined(transaction, [each for each, _ in moves])):
+        if handoff := transaction.storage(arrival).handoff:
+            raised.append(events.restored_event(handoff, arrival, cause))
     transaction.raise_events(raised)
+
+
+def _rejoined(transaction: Transaction, moved: list[Tracklet]) -> Iterator[Tracklet]:
+    """Restores the withdrawn hand-offs whose two sightings these moves have brought together."""
+    pool = transaction.pool
+    for arrival in pool.load(sorted({each for own in moved for each in (own.serial, *own.handed_to)})):
+        handoff = None if arrival.came_from else transaction.storage(arrival).handoff
+        logged = find_event(transaction.store, handoff) if handoff else None
+        if logged and constraints.restore_handoff(pool, logged.event["from"]["sighting"], arrival):
+            yield arrival

@@ -9,14 +9,15 @@ from pipeline.gallery import codec, decisions, removal, tables
 from pipeline.gallery.decisions import Decision
 from pipeline.gallery.names import Name
 from pipeline.gallery.reading import (
-    NotFound,
     facts_of,
     find_event,
+    missing_event,
     missing_person,
     missing_sighting,
     numbered_rows,
 )
 from pipeline.gallery.transaction import Transaction
+from pipeline.printing import edit_words
 from stages.errors import InputError
 from stages.matching import constraints
 from stages.matching.tracklet import Tracklet
@@ -38,32 +39,65 @@ def enrol(
 
 
 def set_name(
-    transaction: Transaction, who: str, identity: int, name: str, reason: str, seconds: float | None
+    transaction: Transaction,
+    who: str,
+    identity: int,
+    name: str,
+    reason: str,
+    seconds: float | None,
+    watched: bool | None = None,
 ) -> Answer:
-    """Names or renames a person.
+    """Names or renames a person and, with `watched`, puts them on the watchlist or takes them off.
 
     Without `seconds` a name keeps its expiry. An empty name removes it for good, with any photos.
     """
     _members(transaction, identity)
     if not name:
         removal.end_name(transaction, identity)
-        return {"identity": identity}
+        return {"identity": identity, "removed": True}
     kept = [each.serial for each in transaction.pool.exemplars(identity)]
     named = transaction.names.get(identity) or Name("", "", time.time() + USUAL_NAME_SECONDS, False, kept)
     expires_at = time.time() + seconds if seconds else named.expires_at
     named = replace(named, name=name, reason=reason or named.reason, expires_at=expires_at)
     decision = decisions.begin(transaction, who, "name", identity=identity)
+    if watched is not None:
+        named, decision.subject["watched"] = replace(named, watched=watched), watched
     decisions.change_name(transaction, decision, identity, named)
     return _recorded(transaction, decision, identity)
 
 
-def merge(transaction: Transaction, who: str, identity: int, absorbed: int, overrule: bool = False) -> Answer:
+def unwatch(transaction: Transaction, who: str, identity: int) -> Answer:
+    """The name and any photos stay until they expire, so that it can be undone."""
     _members(transaction, identity)
-    _members(transaction, absorbed)
-    if identity == absorbed:
-        raise InputError("A person cannot be merged with themselves.")
+    if not ((name := transaction.names.get(identity)) and name.watched):
+        raise InputError(f"Person {identity} is not on the watchlist.")
+    return set_name(transaction, who, identity, name.name, "", None, watched=False)
+
+
+def merge(
+    transaction: Transaction,
+    who: str,
+    identity: int,
+    absorbed: int | Sequence[int] = (),
+    tracks: Sequence[str] = (),
+    overrule: bool = False,
+) -> Answer:
+    """Gives a person the sightings of one or several others, and any undecided `tracks`."""
+    others = [absorbed] if isinstance(absorbed, int) else list(dict.fromkeys(absorbed))
+    for each in (identity, *others):
+        _members(transaction, each)
+    if identity in others or not (others or tracks):
+        raise InputError("A person can be merged only with someone else.")
     decision = decisions.begin(transaction, who, "merge", identity=identity, absorbed=absorbed)
-    _merge(transaction, decision, identity, absorbed)
+    for each in others:
+        _merge(transaction, decision, identity, each)
+    for track in (_tracklet(transaction, key) for key in dict.fromkeys(tracks)):
+        if track.identity not in (None, identity):
+            raise InputError(
+                f"The track '{track.id}' is person {track.identity}'s. Merge that person instead."
+            )
+        if track.identity is None:
+            constraints.merge(transaction.pool, decision.ruling, identity, [track])
     return _recorded(transaction, decision, identity, overrule)
 
 
@@ -71,7 +105,7 @@ def _merge(transaction: Transaction, decision: Decision, identity: int, absorbed
     names = [transaction.names[each] for each in (identity, absorbed) if each in transaction.names]
     if len({each.name for each in names}) > 1:
         raise InputError("These two have different names. Rename one first, or remove its name.")
-    constraints.merge(transaction.pool, decision.ruling, identity, absorbed)
+    constraints.merge(transaction.pool, decision.ruling, identity, transaction.pool.sightings_of(absorbed))
     if absorbed in transaction.names:
         lists: Any = {
             field: [number for each in names for number in getattr(each, field)]
@@ -109,10 +143,11 @@ def judge(transaction: Transaction, who: str, event: str, same: bool, overrule: 
     """Answers an alert. Confirming joins its two people if they are apart, and rejecting parts them."""
     logged, pool = find_event(transaction.store, event), transaction.pool
     if logged is None or "from" not in logged.event:
-        raise NotFound(f"There is no alert '{event}'. It may have expired or been erased.")
+        raise missing_event(event)
     source, arrival = (_tracklet(transaction, logged.event[side]["sighting"]) for side in ("from", "to"))
     if logged.verdict == ("confirmed" if same else "rejected") and (source.person == arrival.person) == same:
-        return {"identity": arrival.identity, "decision": logged.decision}
+        nothing = {"moved": 0, "words": f"That alert was {logged.verdict} already."}
+        return {"identity": arrival.identity, "decision": logged.decision} | nothing
     decision = decisions.begin(transaction, who, "confirm" if same else "reject", event=event)
     decision.alert = logged.number
     if not same and source.person == arrival.person:
@@ -142,9 +177,12 @@ def _parting(
 
 
 def undo(transaction: Transaction, who: str, decision: int) -> Answer:
-    decisions.undo(transaction, decisions.load(transaction, decision))
+    answer = {
+        "decision": decision,
+        "moved": decisions.undo(transaction, decisions.load(transaction, decision)),
+    }
     transaction.relearn()
-    return {"decision": decision}
+    return answer | {"words": edit_words("undo", answer)}
 
 
 def erase(transaction: Transaction, who: str, identity: int | None, sightings: Sequence[str]) -> Answer:
@@ -173,9 +211,10 @@ def calibrate(transaction: Transaction, who: str, content: bytes = b"") -> Answe
 def _recorded(
     transaction: Transaction, decision: Decision, identity: int | None, overrule: bool = False
 ) -> Answer:
+    decision.subject["to"] = identity
     decisions.record(transaction, decision, overrule)
     transaction.relearn()
-    return {"identity": identity, "decision": decision.number}
+    return {"identity": identity, "to": identity, "decision": decision.number} | decision.outcome
 
 
 def _members(transaction: Transaction, identity: int) -> Sequence[int]:
@@ -193,6 +232,7 @@ def _tracklet(transaction: Transaction, sighting_id: str) -> Tracklet:
 EDITS: dict[str, Callable[..., Answer]] = {
     "enroll": enrol,
     "name": set_name,
+    "unwatch": unwatch,
     "merge": merge,
     "split": split,
     "judge": judge,

@@ -1,12 +1,13 @@
 """What a gallery keeps of its site's settings, so that a tool needs only the gallery's address."""
 
 from dataclasses import dataclass, field
+from datetime import datetime, tzinfo
 from typing import Any
 
 from pipeline.gallery import tables
 from pipeline.gallery.reading import json_row
 from pipeline.gallery.store import Snapshot, StoreError
-from pipeline.settings.values import time_zone
+from pipeline.settings.values import local_zone, time_zone
 from stages.rules.places import Place, places_of
 from stages.rules.triggers import Rule
 
@@ -18,8 +19,9 @@ class Profile:
     Attributes:
         detector, appearance: the models' names.
         links: each has `between`, `min_seconds`, `max_seconds` and `overlap`.
-        cameras: each camera's `crop`, `zones` and `privacy_masks`.
+        cameras: each camera's `crop`, `zones` and `privacy_masks`, and any `recorder` with its video.
         rules: by name, the fields of each `Rule`, with its places by their names.
+        timezone: the site's. None stands for this machine's.
     """
 
     detector: str
@@ -30,6 +32,14 @@ class Profile:
     cameras: dict[str, dict[str, Any]] = field(default_factory=dict)
     rules: dict[str, dict[str, Any]] = field(default_factory=dict)
     timezone: str | None = None
+
+    @property
+    def zone_name(self) -> str:
+        return self.timezone or local_zone() or datetime.now().astimezone().isoformat()[-6:]
+
+    @property
+    def zone(self) -> tzinfo | None:
+        return time_zone(self.timezone)
 
     def places(self) -> dict[str, Place]:
         """A program that brings its own frames need not list its cameras, so a rule may name others."""
@@ -46,7 +56,7 @@ class Profile:
                     "places": tuple(map(places.get, facts["places"])),
                     "names": frozenset(facts["names"]),
                 },
-                zone=time_zone(self.timezone),
+                zone=self.zone,
             )
             for name, facts in self.rules.items()
         ]

@@ -40,6 +40,7 @@ class Head:
 
     Attributes:
         version: counts its writes.
+        edits: counts those that were an operator's, or took something away.
         events, decisions: the numbers of the latest.
         longest: the most seconds that a sighting has lasted.
         until_learning, review_step: where an unfinished replay's matcher is.
@@ -50,6 +51,7 @@ class Head:
     format: int
     model: str
     version: int = 0
+    edits: int = 0
     retention: float | None = None
     next_identity: int = 1
     next_serial: int = 0
@@ -169,8 +171,22 @@ def missing_sighting(sighting_id: str) -> NotFound:
     return NotFound(f"There is no sighting '{sighting_id}'. It may have expired or been erased.")
 
 
+def missing_event(event_id: str) -> NotFound:
+    return NotFound(f"There is no alert or other event '{event_id}'. It may have expired or been erased.")
+
+
 def missing_person(identity: int) -> NotFound:
     return NotFound(f"There is no person {identity}. They may have expired, or been merged or erased.")
+
+
+def present_number(snapshot: Snapshot, identity: int) -> int:
+    """Follows a number through the merges that it has been part of."""
+    passed = set()
+    while identity not in passed and not row(snapshot, tables.PEOPLE, numbered(identity)):
+        passed.add(identity)
+        for logged in numbered_events(snapshot, numbered_rows(snapshot, tables.MERGES, [identity])):
+            identity = logged.event["identity"]
+    return identity
 
 
 def logged_events(snapshot: Snapshot, span: Span | None = None) -> Iterator[Logged]:

@@ -68,6 +68,7 @@ def _embed_again(store: Store, embedder: Embedder, on_sighting: Callable[[], obj
                 transaction.pool.describe_again(old, Tracklet.of(sighting, old.serial))
                 transaction.put(tables.APPEARANCES, numbered(old.serial), codec.pack_vector(old.appearance))
                 transaction.put(tables.CROPS, numbered(old.serial), codec.pack_crops(sighting))
+                transaction.note_clothes(sighting, old, embedder.fingerprint)
                 on_sighting()
 
 

@@ -77,6 +77,7 @@ def _remove(transaction: Transaction, sightings: list[Facts]) -> None:
         for table in tables.OF_SIGHTINGS:
             transaction.put(table, numbered(each["serial"]), None)
     transaction.head.sightings -= len(sightings)
+    transaction.head.edits += 1
     transaction.relearn()
 
 

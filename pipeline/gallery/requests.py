@@ -17,7 +17,18 @@ from stages.errors import InputError
 
 _PATIENCE_SECONDS = 60
 # What the audit log may keep of an edit: numbers, and no names.
-_AUDITED = "identity", "absorbed", "sightings", "event", "same", "decision"
+_AUDITED = (
+    "identity",
+    "absorbed",
+    "sightings",
+    "event",
+    "same",
+    "decision",
+    "to",
+    "moved",
+    "watched",
+    "removed",
+)
 
 
 @dataclass(frozen=True)
@@ -68,6 +79,7 @@ def carry_out(writer: Writer, request: Request) -> None:
     try:
         with writer.transaction() as transaction:
             answer = EDITS[request.action](transaction, request.who, **request.arguments)
+            transaction.head.edits += 1
             facts = {name: fact for name, fact in (answer | request.arguments).items() if name in _AUDITED}
             changes = audit_row(request.who, request.action, **facts) | request.answered(answer)
             for (table, key), value in changes.items():

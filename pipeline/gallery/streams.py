@@ -47,11 +47,12 @@ class PackedMessage:
             "model": model,
         }
         facts |= {"sightings": list(rows), "last": message.ending is not None, "in_view": message.in_view}
-        if message.trails or message.batch or message.ending:
+        if message.trails or message.batch or message.ending or message.backdrop:
             text = codec.as_json([each and vars(each) for each in (message.batch, message.ending)])
-            facts["replay"] = key = secrets.token_hex(8)
+            facts["extras"] = key = secrets.token_hex(8)
             rows[key] = codec.bundle(
-                {"": text} | {each.sighting: codec.pack_trail(each) for each in message.trails}
+                {"": text, "backdrop": message.backdrop or b""}
+                | {each.sighting: codec.pack_trail(each) for each in message.trails}
             )
         return cls(message.camera, codec.as_json(facts).decode(), rows)
 
@@ -121,16 +122,17 @@ class Inbox:
             facts["event"],
             in_view=facts.get("in_view", ()),
         )
-        if content := "replay" in facts and row(self._store, tables.QUEUE, facts["replay"]):
+        if content := "extras" in facts and row(self._store, tables.QUEUE, facts["extras"]):
             parts = codec.unbundle(content)
             batch, ending = json.loads(parts.pop(""))
+            backdrop = parts.pop("backdrop") or None
             trails = [codec.unpack_trail(*each) for each in sorted(parts.items())]
             batch, ending = batch and Batch.from_facts(batch), ending and Ending(**ending)
-            message = replace(message, trails=trails, batch=batch, ending=ending)
+            message = replace(message, trails=trails, batch=batch, ending=ending, backdrop=backdrop)
         return message
 
     def acknowledge(self, entry: StreamEntry) -> None:
-        keys = *entry.facts["sightings"], *filter(None, [entry.facts.get("replay")])
+        keys = *entry.facts["sightings"], *filter(None, [entry.facts.get("extras")])
         self._store.post(
             {(tables.QUEUE, key): None for key in keys}, [("XDEL", stream_of(entry.camera), entry.id)]
         )

@@ -17,15 +17,21 @@ def _of_person(row: Any, *terms: str) -> list[str] | None:
     return [numbered(row["identity"]), *terms] if row["identity"] else None
 
 
+def _when_and_what(row: Any) -> list[str]:
+    """With the clothes in these indexes, a filter reads only the rows that pass it."""
+    return [time_term(row["start"]), time_term(row["end"]), " ".join(map(str, row["clothes"]))]
+
+
 # By serial number. A tracklet's row has all that lists show, and all that was decided about it.
 TRACKLETS = Table(
     "tracklets",
     {
         "id": lambda row: [row["id"]],
-        "time": lambda row: [time_term(row["start"]), time_term(row["end"])],
-        "camera": lambda row: [row["camera"], time_term(row["start"]), time_term(row["end"])],
+        "time": _when_and_what,
+        "camera": lambda row: [row["camera"], *_when_and_what(row)],
         "person": _of_person,
-        "person-time": lambda row: _of_person(row, time_term(row["start"])),
+        # An enrolled photo has no camera, and no time.
+        "person-time": lambda row: _of_person(row, time_term(row["start"])) if row["camera"] else None,
         "person-camera": lambda row: _of_person(row, row["camera"]),
         "stored": lambda row: [time_term(row["stored_at"])],
         "open": lambda row: [] if row["open"] else None,
@@ -33,7 +39,7 @@ TRACKLETS = Table(
     numbered=True,
     personal=True,
 )
-# Its appearance and gait vectors, its path, its crops with their vectors, and in a replay its every box.
+# Its appearance and gait vectors, its path, its crops with their vectors, and any trail of every box.
 APPEARANCES, WALKS, PATHS, CROPS, TRAILS = (
     Table(name, numbered=True, personal=True) for name in ("appearances", "walks", "paths", "crops", "trails")
 )
@@ -67,6 +73,8 @@ EVENTS = Table(
     numbered=True,
     personal=True,
 )
+# By a number that was merged away: the event that says where it went, for as long as that is stored.
+MERGES = Table("merges", numbered=True)
 DECISIONS = Table("decisions", numbered=True, personal=True)
 # The footage that replays have taken up, by each batch's key.
 BATCHES = Table("batches", {"camera": lambda batch: [batch["camera"]]})
@@ -77,6 +85,10 @@ JOURNAL = Table("changes", numbered=True)
 
 # By camera: its last change of state. By receiver: how far through the events it has come.
 CAMERAS, DELIVERIES = Table("cameras", shared=True), Table("deliveries", shared=True)
+# By camera: a picture of its scene with nobody in it.
+BACKDROPS = Table("backdrops", personal=True)
+# By camera: what the process that reads it has last said of it.
+STATUS = Table("status", shared=True)
 ACCOUNTS, AUDIT = Table("accounts", shared=True), Table("audit", shared=True)
 # What is on its way to the writer: workers' messages, and operators' edits with the answers to them.
 QUEUE, REQUESTS, ANSWERS = (Table(name, personal=True) for name in ("queue", "edits", "edit-answers"))
@@ -91,6 +103,10 @@ CROWDS, REPLAY_CLOCK = Table("crowds", shared=True), (ABOUT, "replay-clock")
 APPLIED_RULES = ABOUT, "applied-rules"
 # The key that signs links to pictures.
 LINK_KEY = ABOUT, "link-key"
+# A live run's last sign of life, and a request to all its processes to read their settings again.
+RUN, RELOAD = (STATUS, ""), (ABOUT, "reload")
+# By account: a token that is replaced to end its sign-ins.
+SIGN_OUTS = Table("sign-outs", shared=True)
 # By hour: counts that identify nobody, kept when its sightings expire.
 TOTALS = Table("totals", shared=True)
 # What an unfinished replay last learned the site from, so that it goes on exactly as it would have.
@@ -101,7 +117,9 @@ LASTING = (
     *(*OF_SIGHTINGS, TOMBSTONES, PEOPLE, MEAN_APPEARANCES, NAMES, *(codes for _, codes in VECTORS.values())),
     *(
         EVENTS,
+        MERGES,
         DECISIONS,
+        BACKDROPS,
         BATCHES,
         FOLDERS,
         RETRACTIONS,

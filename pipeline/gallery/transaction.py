@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from pipeline.events import Event
 from pipeline.gallery import codec, tables
@@ -14,6 +14,8 @@ from pipeline.gallery.names import Name, read_names
 from pipeline.gallery.reading import Head, Logged, json_row, numbered_events
 from pipeline.gallery.store import Changes, Store, Table, numbered, row
 from pipeline.gallery.vectors import code_rows
+from stages.appearance.clothes import clothes_of, knows_clothes
+from stages.files import decode_jpeg
 from stages.matching.pool import TrackletPool
 from stages.matching.tracklet import Tracklet
 from stages.records import Sighting
@@ -103,7 +105,7 @@ class Transaction:
     def put_json(self, table: Table, key: str, value: object) -> None:
         self.put(table, key, None if value is None else codec.as_json(value))
 
-    def json(self, table: Table, key: str) -> dict:
+    def json(self, table: Table, key: str) -> Any:
         """A row as this transaction has left it."""
         return json_row(_Pending(self.store, self._changes), table, key)
 
@@ -111,6 +113,7 @@ class Transaction:
         self.names.pop(identity, None)
         self.names.update({identity: name} if name else {})
         self.put_json(tables.NAMES, numbered(identity), name and vars(name))
+        self.head.edits += 1
         self._respect_names()
 
     def storage(self, tracklet: Tracklet) -> StorageFacts:
@@ -129,9 +132,15 @@ class Transaction:
         self.head.sightings += tracklet.serial not in storage
         self.head.longest = max(self.head.longest, sighting.end - sighting.start)
         storage.setdefault(tracklet.serial, StorageFacts(0)).stored_at = time.time()
+        self.note_clothes(sighting, tracklet, self.head.model)
         for table, value in codec.tracklet_arrays(tracklet).items():
             self.put(table, key, value)
         self.put(tables.CROPS, key, codec.pack_crops(sighting))
+
+    def note_clothes(self, sighting: Sighting, tracklet: Tracklet, model: str) -> None:
+        if knows_clothes(model):
+            picture = decode_jpeg(sighting.pictures[sighting.best])
+            self.storage(tracklet).clothes = clothes_of(sighting.appearance, picture)
 
     def raise_events(self, raised: Iterable[Event]) -> None:
         for event in raised:
@@ -142,6 +151,8 @@ class Transaction:
             for shown in (self.pool.get(event[side]["sighting"]) for side in ("from", "to") if side in event):
                 if shown:
                     self.storage(shown).events.append(self.head.events)
+            if event["type"] == "merge":
+                self.put_json(tables.MERGES, numbered(event["absorbed"]), self.head.events)
             self.raised.append(event)
 
     def logged(self, numbers: Iterable[int | str]) -> list[Logged]:
@@ -154,6 +165,10 @@ class Transaction:
         for logged in gone:
             self.put(tables.EVENTS, numbered(logged.number), None)
             self._dropped.append(logged)
+            self.head.edits += 1
+            if absorbed := logged.event.get("absorbed"):
+                latest = self.json(tables.MERGES, numbered(absorbed))
+                self.put_json(tables.MERGES, numbered(absorbed), None if latest == logged.number else latest)
 
     def unname_events(self, named: Iterable[Logged]) -> None:
         for logged in named:

@@ -1,5 +1,7 @@
 """Keeps binary codes beside a large gallery's vectors, so that an index of a million loads in a moment."""
 
+import threading
+import time
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from functools import partial
@@ -7,7 +9,8 @@ from functools import partial
 import numpy as np
 
 from pipeline.gallery import codec, tables
-from pipeline.gallery.store import Changes, Snapshot, Span, Table, numbered, row, rows
+from pipeline.gallery.reading import existing_head
+from pipeline.gallery.store import Changes, Snapshot, Span, Table, keys, numbered, row, rows
 from stages.matching.archive import IndexName
 from stages.matching.index import CODE_BYTES, CodedVectors, VectorIndex, binary_codes
 
@@ -15,6 +18,7 @@ from stages.matching.index import CODE_BYTES, CodedVectors, VectorIndex, binary_
 EXACT_UP_TO = {"sightings": 1000, "walks": 1000, "people": 10_000}
 # A row has the codes of this many consecutive labels.
 _BLOCK = 32
+_KEPT_SECONDS = 3600
 _CODED = np.dtype([("label", "<i8"), ("code", np.uint8, CODE_BYTES)])
 # An index's labels, their codes, and its centre.
 Codes = tuple[np.ndarray, np.ndarray, np.ndarray]
@@ -25,11 +29,42 @@ def centre_key(name: str) -> tuple[Table, str]:
     return tables.ABOUT, f"centre-of-{name}"
 
 
-def load_codes(snapshot: Snapshot, name: IndexName) -> Codes | None:
+def load_codes(snapshot: Snapshot, name: IndexName, first_block: int = 0) -> Codes | None:
     if not (centre := row(snapshot, *centre_key(name))):
         return None
-    coded = np.frombuffer(b"".join(block for _, block in rows(snapshot, tables.VECTORS[name][1])), _CODED)
+    blocks = rows(snapshot, Span(tables.VECTORS[name][1], low=numbered(first_block)))
+    coded = np.frombuffer(b"".join(block for _, block in blocks), _CODED)
     return coded["label"].copy(), coded["code"].copy(), codec.unpack_vector(centre)
+
+
+class SightingCodes:
+    """Keeps the sightings' codes between searches, and reads only those that can be new.
+
+    The code of an erased sighting leads to no vector, and all are read again after an hour.
+    """
+
+    def __init__(self) -> None:
+        self._codes: Codes | None = None
+        self._settled_blocks, self._until, self._lock = 0, 0.0, threading.Lock()
+
+    def latest(self, snapshot: Snapshot) -> Codes | None:
+        with self._lock:
+            # An open track gets its code when it ends.
+            newest = existing_head(snapshot).next_serial
+            unsettled = min([newest, *map(int, keys(snapshot, Span(tables.TRACKLETS, "open"), 1))])
+            centre, old = row(snapshot, *centre_key("sightings")), self._codes
+            if old is None or centre != codec.pack_vector(old[2]) or time.monotonic() > self._until:
+                old, self._settled_blocks, self._until = None, 0, time.monotonic() + _KEPT_SECONDS
+            self._codes = new = load_codes(snapshot, "sightings", self._settled_blocks)
+            if old and new:
+                kept = int((old[0] < self._settled_blocks * _BLOCK).sum())
+                self._codes = (
+                    np.concatenate([old[0][:kept], new[0]]),
+                    np.concatenate([old[1][:kept], new[1]]),
+                    new[2],
+                )
+            self._settled_blocks = unsettled // _BLOCK
+            return self._codes
 
 
 def load_index(snapshot: Snapshot, name: IndexName, codes: Codes | None = None) -> VectorIndex:

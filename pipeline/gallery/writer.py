@@ -124,7 +124,7 @@ class Writer:
     def take(self, message: Message, growing: bool = True) -> list[Event]:
         """Matches and stores a camera's message. What is already held, or was erased, changes nothing."""
         watching = bool(self.counting or self.rules.rules) and not message.event
-        news = message.sightings or message.event or message.trails or message.batch
+        news = message.sightings or message.event or message.trails or message.batch or message.backdrop
         if not (news or (watching and self.presence.concerns(message))):
             return []
         with self.transaction(growing) as transaction:
@@ -137,6 +137,8 @@ class Writer:
             for trail in message.trails:
                 if tracklet := transaction.pool.get(trail.sighting):
                     transaction.put(tables.TRAILS, numbered(tracklet.serial), codec.pack_trail(trail))
+            if message.backdrop:
+                transaction.put(tables.BACKDROPS, message.camera, message.backdrop)
             if message.event and not find_event(self.store, message.event["id"]):
                 transaction.raise_events([message.event])
                 transaction.put_json(tables.CAMERAS, message.camera, message.event)

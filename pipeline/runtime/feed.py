@@ -10,9 +10,11 @@ import numpy as np
 from pipeline.events import Event, event_seconds, is_alert
 from pipeline.gallery import codec, tables
 from pipeline.gallery.pictures import alert_picture
+from pipeline.gallery.profile import read_profile
 from pipeline.gallery.reading import events_after, find_event, json_row
 from pipeline.gallery.writer import Writer
 from pipeline.monitoring import Monitor
+from pipeline.printing import is_dated
 from pipeline.runtime.output import Output
 from pipeline.runtime.report import tell_event
 from pipeline.service.event_file import EventFile
@@ -39,6 +41,7 @@ class Feed:
     def __init__(self, writer: Writer, output: Output, monitor: Monitor, live: bool, only_new: bool) -> None:
         self._writer, self._store, self._monitor, self._live = writer, writer.store, monitor, live
         self._file, self._failed_at, self._schedule = EventFile(output.folder), -np.inf, Schedule()
+        self._told_zone = ""
         self._file.mend()
         self.counts = Counter(event["type"] for event in self._file)
         written = [find_event(self._store, event["id"]) for event in deque(self._file, 1)]
@@ -87,7 +90,11 @@ class Feed:
         self._monitor.events.labels(event["type"]).inc()
         if is_alert(event):
             self._monitor.alert_delay.observe(max(0, time.time() - event_seconds(event)))
-        tell_event(event, bool(self._writer.rules.rules))
+        profile = read_profile(self._store)
+        if profile.zone_name != self._told_zone and is_dated(event["time"]):
+            self._told_zone = profile.zone_name
+            log.info("Times are in the zone %s.", profile.zone_name)
+        tell_event(event, bool(profile.rules), profile.zone)
 
     def keep_to_size(self) -> None:
         if not (self._live and self._schedule.is_due("trim", _TRIM_SECONDS)):

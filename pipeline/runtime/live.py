@@ -16,6 +16,7 @@ from pipeline.runtime.live_video import live_video
 from pipeline.runtime.matcher_sink import MatcherSink
 from pipeline.runtime.output import LIVE, Output
 from pipeline.runtime.plan import Plan
+from pipeline.runtime.reporter import Reporter
 from pipeline.runtime.sinks import Sink, conclude, open_sink
 from pipeline.service.ingest import patiently
 from pipeline.service.models import SiteModels, limit_threads
@@ -46,6 +47,7 @@ def run_live(
             stack.enter_context(console(monitor))
         sink = open_sink(site, plan, stack.enter_context(closing(Output(plan, LIVE))), monitor, stack)
         cameras.follow_settings()
+        reporter = stack.enter_context(closing(Reporter(plan, monitor)))
         if console and plan.role != "matcher":
             stack.enter_context(console(monitor))
         if plan.video and isinstance(sink, MatcherSink):
@@ -62,7 +64,7 @@ def run_live(
                 show_status()
                 if plan.reload.is_set():
                     plan.reload.clear()
-                    _reload(site, plan, cameras, sink)
+                    reporter.problem = _reload(site, plan, cameras, sink)
         for message in cameras.last_messages():
             sink.take(message)
         summaries = {name: camera.summary() for name, camera in cameras.running.items()}
@@ -74,7 +76,8 @@ def _take_from_workers(site: SiteModels, sink: MatcherSink) -> None:
         sink.take(message)
 
 
-def _reload(site: SiteModels, plan: Plan, cameras: LiveCameras, sink: Sink) -> None:
+def _reload(site: SiteModels, plan: Plan, cameras: LiveCameras, sink: Sink) -> str | None:
+    """Gives the reason if the file is refused."""
     try:
         new = load_settings(plan.settings_file)
         names = [] if plan.role == "matcher" else plan.share.cameras(new)
@@ -82,7 +85,7 @@ def _reload(site: SiteModels, plan: Plan, cameras: LiveCameras, sink: Sink) -> N
             raise InputError("A live run cannot take up recordings.")
     except InputError as error:
         log.error("%s The run keeps its present settings.", error)
-        return
+        return str(error)
     site.settings, site.cameras = (
         site.settings.model_copy(update={k: getattr(new, k) for k in _RELOADED}),
         names,
@@ -94,6 +97,7 @@ def _reload(site: SiteModels, plan: Plan, cameras: LiveCameras, sink: Sink) -> N
     log.info("The cameras, links, rules and receivers now follow %s.", plan.settings_file)
     if others := [key for key, value in new if value != getattr(site.settings, key)]:
         log.warning("The changes to %s need a restart.", ", ".join(others))
+    return None
 
 
 @contextmanager

@@ -97,8 +97,8 @@ class RunningCamera:
 
     def _send(self, findings: Findings) -> None:
         in_view = list(self.stages.in_view) if self._site.settings.follows_presence else []
-        if self._heartbeat.is_due(self._frame_time, in_view, bool(findings.sightings)):
-            self._messages.put(Message(self.name, self._frame_time, findings.sightings, in_view=in_view))
+        if self._heartbeat.is_due(self._frame_time, in_view, findings.news):
+            self._messages.put(Message.of(self.name, self._frame_time, findings, in_view=in_view))
 
     def _count_rate(self) -> None:
         (since, before), now = self._counted, time.monotonic()
@@ -150,7 +150,7 @@ class LiveCameras:
             old, wanted = self.running.get(name), site.settings.cameras[name]
             same = old and old.settings.model_copy(update={"zones": wanted.zones}) == wanted
             running[name] = old if old and same else RunningCamera(site, name, self._messages)
-            running[name].stages.zones = site.zones(name)
+            running[name].settings, running[name].stages.zones = wanted, site.zones(name)
         self._ending += [camera for name, camera in self.running.items() if running.get(name) is not camera]
         self._ending = [camera for camera in self._ending if camera.thread.is_alive()]
         for camera in self._ending:

@@ -51,7 +51,7 @@ def play(site: SiteModels, cue: Cue, halted: Callable[[], bool]) -> Iterator[Mes
             batch = _advanced(
                 batch, recording, stages, end=now, bookmarks=marks[:], view=view, spans=spans[:]
             )
-            yield Message(cue.camera, now, findings.sightings, untold, trails=findings.trails, batch=batch)
+            yield Message.of(cue.camera, now, findings, frames=untold, batch=batch)
             stages, began, told_at, untold = _stages(site, batch, frame.number), frame.time, frame.time, 0
             heartbeat = Heartbeat()
         now, untold = frame.time, untold + 1
@@ -59,11 +59,8 @@ def play(site: SiteModels, cue: Cue, halted: Callable[[], bool]) -> Iterator[Mes
         stages.counts["frames"] += 1
         _extend(spans, frame)
         findings = stages.process(frame, in_view(given.at(frame.number), frame)[0] if given else None)
-        if heartbeat.is_due(now, stages.in_view, bool(findings.sightings) or now > told_at + 1):
-            in_sight = list(stages.in_view)
-            yield Message(
-                cue.camera, now, findings.sightings, untold, trails=findings.trails, in_view=in_sight
-            )
+        if heartbeat.is_due(now, stages.in_view, findings.news or now > told_at + 1):
+            yield Message.of(cue.camera, now, findings, frames=untold, in_view=list(stages.in_view))
             told_at, untold = now, 0
     findings = stages.finish()
     batch = _advanced(

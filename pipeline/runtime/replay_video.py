@@ -10,9 +10,9 @@ import numpy as np
 
 from pipeline.gallery.store import Store
 from pipeline.messages import Batch
-from pipeline.service.clips import Clips
 from pipeline.service.mosaic import Mosaic
 from pipeline.service.outputs import chosen_batches
+from pipeline.service.videos import Videos
 from pipeline.terminal import progress_bar, tell
 from stages.reading.frame import Frame
 
@@ -27,14 +27,14 @@ def write_video(
     stop: threading.Event,
 ) -> None:
     """Draws each camera's MOT rows over its batches, as far as their files are at hand."""
-    clips, laid_out = (
-        Clips(store),
+    videos, laid_out = (
+        Videos(store),
         {name: chosen_batches(store, name, keys) for name, keys in batches.items()},
     )
 
     def frames(own: list[tuple[Batch, int]]) -> Iterator[Frame]:
         for batch, shift in sorted(own, key=lambda each: each[0].start):
-            yield from (replace(frame, number=frame.number + shift) for frame in clips.frames(batch))
+            yield from (replace(frame, number=frame.number + shift) for frame in videos.frames(batch))
 
     everything = [batch for own in laid_out.values() for batch, _ in own]
     fps = min(25.0, max([1.0, *(batch.fps for batch in everything)]))

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping
+from datetime import tzinfo
 from pathlib import Path
 from typing import Any
 
@@ -24,9 +25,9 @@ SKIPPED = {
 }
 
 
-def tell_event(event: Event, has_rules: bool) -> None:
+def tell_event(event: Event, has_rules: bool, zone: tzinfo | None) -> None:
     """Where a site has rules, hand-offs are only the trail behind their alerts."""
-    tell(Text.assemble((clock(event["time"]), "dim"), "  ", *_sentence(event, has_rules)), event=event)
+    tell(Text.assemble((clock(event["time"], zone), "dim"), "  ", *_sentence(event, has_rules)), event=event)
 
 
 def tell_summary(summary: dict[str, Any], folder: Path) -> None:

@@ -13,11 +13,10 @@ from pipeline.events import iso_time
 from pipeline.gallery import codec, tables
 from pipeline.gallery.counts import read_stays
 from pipeline.gallery.profile import read_profile
-from pipeline.gallery.reading import existing_head, json_row, json_rows
+from pipeline.gallery.reading import existing_head, json_row, json_rows, numbered_rows
 from pipeline.gallery.removal import expiring_sightings
-from pipeline.gallery.store import Span, Store
+from pipeline.gallery.store import Span, Store, key_at
 from pipeline.service.periods import period
-from pipeline.settings.values import time_zone
 from stages.rules.places import SITE, Place, Stay, visits
 from stages.rules.triggers import usual_gap, usual_visits
 
@@ -32,6 +31,7 @@ _HOUR, _QUARTER = 3600, 900
 # Someone who is out of sight for longer is not counted as present, and has made no one journey.
 _UNSEEN_SECONDS, _LONGEST_JOURNEY = 5.0, 3600.0
 _MOST_EMPTY_HOURS = 48
+_RECENT_SIGHTINGS = 2000
 
 # By visitor and by place.
 Stays = dict[int, dict[str, list[Stay]]]
@@ -42,13 +42,20 @@ Totals = dict[str, Any]
 def counts_between(store: Store, since: str | None, until: str | None) -> dict[str, Any]:
     """`site_counts` for two ISO 8601 times. One without a zone is in the site's."""
     existing_head(store)
-    return site_counts(store, *period(since, until, time_zone(read_profile(store).timezone)))
+    return site_counts(store, *period(since, until, read_profile(store).zone))
+
+
+def recent_start(store: Store) -> str | None:
+    """A whole minute from which counting is quick, or None if it is for all that is stored."""
+    found = store.positions(Span(tables.TRACKLETS, "time", backwards=True), 1, _RECENT_SIGHTINGS)
+    rows = numbered_rows(store, tables.TRACKLETS, map(key_at, found))
+    return iso_time(rows[0]["start"] // 60 * 60) if rows else None
 
 
 def site_counts(store: Store, since: float = -math.inf, until: float = math.inf) -> dict[str, Any]:
     """Gives the number of different visitors, and a table for each of `COLUMNS`."""
     profile = read_profile(store)
-    places, zone = profile.places(), time_zone(profile.timezone)
+    places, zone = profile.places(), profile.zone
     stays = _with_site(read_stays(store, list(places.values()), since, until))
     hours = _hourly(stays, zone)
     kept = json_rows(
@@ -94,7 +101,7 @@ def keep_totals(store: Store) -> None:
     if not due:
         return
     profile = read_profile(store)
-    zone, places = time_zone(profile.timezone), list(profile.places().values())
+    zone, places = profile.zone, list(profile.places().values())
     for hour in sorted({hour for first, last in due for hour in _hours_of(first, last, zone)}):
         kept = json_row(store, tables.TOTALS, tables.time_term(hour))
         if not (kept and kept["whole"]):

@@ -2,10 +2,11 @@
 
 import heapq
 import math
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache
-from typing import Any
+from itertools import islice
+from typing import Any, Literal
 
 import numpy as np
 
@@ -14,30 +15,46 @@ from pipeline.gallery import tables
 from pipeline.gallery.names import read_name
 from pipeline.gallery.reading import (
     Logged,
-    NotFound,
     Verdict,
     existing_head,
     facts_of,
     find_event,
     json_rows,
+    missing_event,
     missing_person,
     numbered_events,
     numbered_rows,
     with_arrays,
 )
-from pipeline.gallery.store import END, Snapshot, Span, all_keys, chunks, keys, numbered, under
+from pipeline.gallery.store import END, Snapshot, Span, all_keys, chunks, keys, numbered, rows, under
 from pipeline.service.views import JsonObject, of_person
 from stages.gait import comparable_views
 from stages.matching.appearance import SAMPLE_SIZE, gait_cosine, solid_tracklets, usual_walk
 
 # Filters that few events pass together give a short page and a cursor, rather than a long wait.
-_MOST_SCANNED = 20_000
+_MOST_SCANNED = 4000
+VerdictFilter = Verdict | Literal["unjudged"]
 
 
 def one_event(snapshot: Snapshot, event_id: str) -> JsonObject:
     if logged := find_event(snapshot, event_id):
         return _view(snapshot, logged, lambda: _usual_walk(snapshot))
-    raise NotFound("There is no such event. It may have expired or been erased.")
+    raise missing_event(event_id)
+
+
+def some_events(snapshot: Snapshot, ids: Iterable[str]) -> list[JsonObject]:
+    """Those of them that are still stored."""
+    site_walk = cache(lambda: _usual_walk(snapshot))
+    return [_view(snapshot, logged, site_walk) for each in ids if (logged := find_event(snapshot, each))]
+
+
+def _verdict(snapshot: Snapshot, logged: Logged) -> JsonObject:
+    decided = numbered_rows(snapshot, tables.DECISIONS, filter(None, [logged.decision]))
+    return {
+        "verdict": logged.verdict,
+        "decision": logged.decision,
+        "judge": decided[0]["who"] if decided else None,
+    }
 
 
 def _view(snapshot: Snapshot, logged: Logged, site_walk: Callable[[], np.ndarray | None]) -> JsonObject:
@@ -50,12 +67,7 @@ def _view(snapshot: Snapshot, logged: Logged, site_walk: Callable[[], np.ndarray
     source, arrival = pair = [facts_of(snapshot, event[side]["sighting"]) for side in ("from", "to")]
     shown = source if event["type"] == "watchlist" else arrival
     name = read_name(snapshot, person := shown["identity"] if shown else None)
-    event |= {
-        "person": person,
-        "name": name and name.name,
-        "verdict": logged.verdict,
-        "decision": logged.decision,
-    }
+    event |= {"person": person, "name": name and name.name} | _verdict(snapshot, logged)
     event["withdrawn"] = event["type"] == "handoff" and _is_withdrawn(event, source, arrival)
     # An alert comes within a second or so, and a walk takes two.
     walkers = [each for each in pair if each and each["walk"]]
@@ -76,7 +88,7 @@ def _rule_view(snapshot: Snapshot, logged: Logged, event: JsonObject) -> JsonObj
     shown = facts_of(snapshot, event["to"]["sighting"]) or {}
     name = read_name(snapshot, person := shown.get("identity"))
     withdrawn = any(mark["event"] == event["id"] and not mark["stands"] for mark in shown.get("marks", ()))
-    state = {"verdict": logged.verdict, "decision": logged.decision, "withdrawn": withdrawn}
+    state = _verdict(snapshot, logged) | {"withdrawn": withdrawn}
     return event | state | {"person": person, "name": name and name.name}
 
 
@@ -101,7 +113,7 @@ class EventFilter:
     types: Collection[str] = ()
     camera: str | None = None
     identity: int | None = None
-    verdict: Verdict | None = None
+    verdict: VerdictFilter | None = None
     rule: str | None = None
     since: float = -math.inf
     until: float = math.inf
@@ -113,7 +125,7 @@ class EventFilter:
             (not self.types or event["type"] in self.types)
             and self.camera in (None, event_camera(event))
             and self.rule in (None, event.get("rule"))
-            and self.verdict in (None, logged.verdict)
+            and self.verdict in (None, logged.verdict or "unjudged")
             and self.since <= event_seconds(event) <= self.until
         )
 
@@ -151,16 +163,16 @@ def _candidates(
     snapshot: Snapshot, wanted: EventFilter, low: str, high: str, backwards: bool
 ) -> Iterator[str]:
     """Events' keys between two bounds, from the index that is likely to give the fewest."""
+    judged = None if wanted.verdict == "unjudged" else wanted.verdict
     if wanted.identity is not None:
         if not (sightings := json_rows(snapshot, of_person("person", wanted.identity))):
             raise missing_person(wanted.identity)
         unordered = {numbered(number) for each in sightings.values() for number in each["events"]}
-    elif not wanted.verdict and (math.isfinite(wanted.since) or math.isfinite(wanted.until)):
-        period = tables.time_term(wanted.since), tables.time_term(wanted.until) + " "
-        unordered = set(all_keys(snapshot, Span(tables.EVENTS, "time", *period)))
+    elif backwards and not judged and (math.isfinite(wanted.since) or math.isfinite(wanted.until)):
+        return all_keys(snapshot, _back_in_time(snapshot, wanted, high))
     else:
         terms: dict[str, list] = {
-            "verdict": [wanted.verdict],
+            "verdict": [judged],
             "camera": [wanted.camera],
             "type": list(set(wanted.types or (("rule", "correction") if wanted.rule else ()))),
         }
@@ -169,3 +181,16 @@ def _candidates(
         spans = (Span(tables.EVENTS, index, prefix + low, prefix + high, backwards) for prefix in prefixes)
         return heapq.merge(*(all_keys(snapshot, span) for span in spans), reverse=backwards)
     return iter(sorted((key for key in unordered if low <= key < high), reverse=backwards))
+
+
+def _back_in_time(snapshot: Snapshot, wanted: EventFilter, before: str) -> Span:
+    """A period's events from before the one with this key. If that is gone, its predecessor comes first."""
+    span = Span(
+        tables.EVENTS, "time", tables.time_term(wanted.since), tables.time_term(wanted.until) + " ", True
+    )
+    if before == END:
+        return span
+    for key, value in islice(rows(snapshot, Span(tables.EVENTS, high=before + "\x01", backwards=True)), 1):
+        position = tables.EVENTS.positions(key, value)["time"] + "\x01" * (key != before)
+        return span._replace(high=min(span.high, position))
+    return span._replace(high="")

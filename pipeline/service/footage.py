@@ -63,10 +63,12 @@ def open_batch(batch: Batch, files: Sequence[Path]) -> Recording:
     return opened(bool(footage.pattern) or len(set(created)) == len(files), min(created, default=None))
 
 
-def batch_frames(batch: Batch, recording: Recording, mark: Sequence[Any] | None = None) -> Iterator[Frame]:
+def batch_frames(
+    batch: Batch, recording: Recording, mark: Sequence[Any] | None = None, since: float | None = None
+) -> Iterator[Frame]:
     """Gives a batch's frames from one of its bookmarks, or else from its beginning."""
     return recording.frames(
-        batch.start, Bookmark(*mark) if mark else Bookmark(batch.frames_before + 1, 0, 0, 0.0)
+        batch.start, Bookmark(*mark) if mark else Bookmark(batch.frames_before + 1, 0, 0, 0.0), since
     )
 
 

@@ -17,6 +17,7 @@ from pipeline.gallery.removal import anything_expired
 from pipeline.gallery.requests import ask
 from pipeline.gallery.store import Store, StoreError, numbered
 from pipeline.gallery.upgrade import upgrade_if_old
+from pipeline.gallery.vectors import SightingCodes
 from pipeline.gallery.writer import Writer
 from pipeline.service import outputs
 from pipeline.service.upkeep import TIDY, Upkeep
@@ -58,6 +59,7 @@ class GalleryService:
     ) -> None:
         self.store = open_gallery(address, create=False)
         self.read, self._lock = self.store.read, threading.RLock()
+        self.codes = SightingCodes()
         self._models, self._folder, self._appearance = models, folder, appearance
 
     def keep_retention(self) -> None:
@@ -84,11 +86,11 @@ class GalleryService:
                 upkeep.serve_requests()
         return upkeep is not None
 
-    def probe(self, files: Sequence[tuple[str, bytes]], picks: Sequence[int] = ()) -> Sighting:
+    def probes(self, files: Sequence[tuple[str, bytes]], picks: Sequence[int] = ()) -> list[Sighting]:
         # Commands that need no model start sooner without these.
         from pipeline.service.models import Models
         from stages.inference import Compute
-        from stages.probes import read_probe
+        from stages.probes import read_probes
 
         head, profile = self.read(lambda snapshot: (existing_head(snapshot), read_profile(snapshot)))
         with self._lock:
@@ -96,7 +98,7 @@ class GalleryService:
                 profile.detector, self._appearance or profile.appearance, self._folder, Compute()
             )
         check_model(head, models.embedder.fingerprint)
-        return read_probe(files, lambda: models.detector, models.embedder, picks)
+        return read_probes(files, lambda: models.detector, models.embedder, picks)
 
     def audit(self, who: str, action: str, **facts: Any) -> None:
         self.store.post(audit_row(who, action, **facts))
@@ -110,7 +112,7 @@ class GalleryService:
         return answer
 
     def enrol(self, who: str, probe: Sighting, name: str, reason: str, expires: str) -> Answer:
-        naming = checked_naming(name, reason, expires, required=True)
+        naming = checked_naming(name, reason, expires or "30d", required=True)
         return self.edit(who, "enroll", content=codec.pack_sighting(probe), **naming)
 
     def name(
@@ -122,6 +124,11 @@ class GalleryService:
         """
         naming = checked_naming(name, reason, expires)
         return (self.edit if naming["name"] else self._remove)(who, "name", identity=identity, **naming)
+
+    def watch(self, who: str, identity: int, name: str, reason: str, expires: str | None = None) -> Answer:
+        """Puts a known person on the watchlist, under a name."""
+        naming = checked_naming(name, reason, expires, required=True)
+        return self.edit(who, "name", identity=identity, watched=True, **naming)
 
     def undo(self, who: str, decision: int) -> Answer:
         """Undoes a decision. For a naming or an enrolment, the store's files are cleaned too."""
@@ -158,9 +165,9 @@ def checked_naming(name: str, reason: str, expires: str | None, required: bool =
             f"A name is printable text of at most {MAX_NAME} characters, and a reason {MAX_REASON}."
         )
     if required and not (name and reason):
-        raise InputError("Enrolling someone takes a name and a reason.")
+        raise InputError("The watchlist takes a name and a reason.")
     try:
-        seconds = duration_seconds(expires) if expires or required else None
+        seconds = duration_seconds(expires) if expires else None
     except ValueError:
         seconds = math.inf
     if (seconds or 0) > 10 * 366 * 86400:

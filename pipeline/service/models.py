@@ -5,6 +5,7 @@ from copy import copy
 from dataclasses import asdict, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
@@ -132,12 +133,9 @@ class SiteModels(Models):
             settings.appearance.threshold or self.embedder.threshold,
             settings.gait.theta,
             [link.model_dump() for link in settings.links],
-            {
-                n: c.model_dump(include={"crop", "zones", "privacy_masks"})
-                for n, c in settings.cameras.items()
-            },
+            {name: _camera_facts(camera) for name, camera in settings.cameras.items()},
             {name: rule.facts for name, rule in settings.rules.items()},
-            settings.timezone,
+            settings.site_zone,
         )
 
     def calibration(self) -> bytes | None:
@@ -149,6 +147,15 @@ class SiteModels(Models):
         if Calibration.from_bytes(content := file.read_bytes()).model != self.embedder.fingerprint:
             raise InputError(f"{file} was fitted for another appearance model. Run `reid calibrate` again.")
         return content
+
+
+def _camera_facts(camera: CameraSettings) -> dict[str, Any]:
+    facts = camera.model_dump(include={"crop", "zones", "privacy_masks"})
+    if camera.recordings:
+        facts["recorder"] = {"folder": str(camera.recordings.absolute())} | camera.model_dump(
+            include={"start_pattern", "timezone", "clock_offset", "rotate"}
+        )
+    return facts
 
 
 def camera_view(camera: CameraSettings) -> View:

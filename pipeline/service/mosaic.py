@@ -3,13 +3,12 @@
 import colorsys
 import math
 from collections.abc import Iterable, Sequence
-from fractions import Fraction
 from pathlib import Path
 
-import av
 import cv2
 import numpy as np
 
+from pipeline.service.encoder import Encoder
 from stages.reading.frame import Frame
 
 _LARGEST = 1080, 1920
@@ -33,7 +32,7 @@ def annotated(
     for identity, box in people:
         left, top, right, bottom = (frame.from_source(box) * scale).round().astype(int).tolist()
         cv2.rectangle(picture, (left, top), (right, bottom), identity_colour(identity), 2)
-        _label(picture, str(identity or "?"), left - 1, max(top, 18), identity_colour(identity))
+        label(picture, str(identity or "?"), left - 1, max(top, 18), identity_colour(identity))
     return np.asarray(picture)
 
 
@@ -56,13 +55,7 @@ class Mosaic:
             name: self._canvas[index // columns * height :, index % columns * width :][:height, :width]
             for index, name in enumerate(cameras)
         }
-        # Fragments keep the file playable however the run ends.
-        self._container = av.open(path, "w", options={"movflags": "frag_keyframe+empty_moov"})
-        rate = Fraction(fps).limit_denominator(1001)
-        self._stream = self._container.add_stream("libx264", rate, {"preset": "superfast", "crf": "25"})
-        self._stream.cctx.height, self._stream.cctx.width = self._canvas.shape[:2]
-        # The encoder then works while the next frame is drawn.
-        self._stream.cctx.thread_type = "FRAME"
+        self._encoder = Encoder(path, self._canvas.shape, fps)
 
     def show(
         self, camera: str, frame: Frame | None, people: Iterable[tuple[int | None, np.ndarray]] = ()
@@ -72,18 +65,16 @@ class Mosaic:
         if picture.shape != tile.shape:
             tile[:] = 0
         tile[: picture.shape[0], : picture.shape[1]] = picture
-        _label(tile, camera, 0, 18, (255, 255, 255))
+        label(tile, camera, 0, 18, (255, 255, 255))
 
     def write(self) -> None:
-        planes = cv2.cvtColor(self._canvas, cv2.COLOR_RGB2YUV_I420)
-        self._container.mux(self._stream.encode(av.VideoFrame.from_ndarray(planes, "yuv420p")))
+        self._encoder.write(self._canvas)
 
     def close(self) -> None:
-        self._container.mux(self._stream.encode())
-        self._container.close()
+        self._encoder.close()
 
 
-def _label(tile: np.ndarray, text: str, left: int, bottom: int, colour: tuple[int, ...]) -> None:
+def label(tile: np.ndarray, text: str, left: int, bottom: int, colour: tuple[int, ...]) -> None:
     width = cv2.getTextSize(text, cv2.FONT_HERSHEY_SIMPLEX, 0.5, 1)[0][0]
     cv2.rectangle(tile, (left, bottom - 18), (left + width + 6, bottom), colour, cv2.FILLED)
     cv2.putText(tile, text, (left + 3, bottom - 4), cv2.FONT_HERSHEY_SIMPLEX, 0.5, (0, 0, 0), 1, cv2.LINE_AA)

@@ -144,10 +144,10 @@ class Site:
             with self._lock:
                 in_sight, pending = (
                     list(state.stages.in_view),
-                    findings.sightings or self._unstored or self._failure,
+                    findings.news or self._unstored or self._failure,
                 )
                 if state.heartbeat.is_due(state.time, in_sight, bool(pending)):
-                    self._take(Message(camera, state.time, findings.sightings, in_view=in_sight))
+                    self._take(Message.of(camera, state.time, findings, in_view=in_sight))
                 return FrameResult(shown, self._identities_of(sightings), sightings, self._new_events())
 
     def finish(self, camera: str | None = None) -> list[Event]:
@@ -188,7 +188,7 @@ class Site:
 
     def _end_tracks(self, name: str) -> None:
         state = self._cameras.pop(name)
-        self._take(Message(name, state.time, state.stages.finish().sightings))
+        self._take(Message.of(name, state.time, state.stages.finish()))
 
     def _take(self, message: Message) -> None:
         """What the store does not take now is offered again with the next frame."""

@@ -1,24 +1,39 @@
 """People, sightings and decisions as JSON objects. Each reads only the rows that it shows."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from pipeline.events import iso_time, place
 from pipeline.gallery import tables
+from pipeline.gallery.codec import read_tracklet
 from pipeline.gallery.decisions import Decision
 from pipeline.gallery.names import read_name, read_names
-from pipeline.gallery.reading import existing_head, missing_person, numbered_rows, with_arrays
+from pipeline.gallery.reading import (
+    existing_head,
+    facts_of,
+    missing_person,
+    numbered_events,
+    numbered_rows,
+    present_number,
+)
 from pipeline.gallery.store import END, SEPARATOR, Snapshot, Span, keys, numbered, under
-from stages.matching.tracklet import NO_CAMERA, Tracklet
+from stages.appearance.clothes import Clothes
+from stages.matching.tracklet import NO_CAMERA
 
 JsonObject = dict[str, Any]
 # A person's picture and last time come from this many of their latest sightings.
 _LATEST = 16
 
 
-def sighting_view(tracklet: Tracklet) -> JsonObject:
-    times = {"start": iso_time(tracklet.start), "end": iso_time(tracklet.end), "timed": tracklet.timed}
-    return place(tracklet) | times | {"identity": tracklet.identity, "gait": tracklet.walk is not None}
+def sighting_view(facts: JsonObject) -> JsonObject:
+    """From its row."""
+    times = {"start": iso_time(facts["start"]), "end": iso_time(facts["end"]), "timed": facts["timed"]}
+    known = {
+        "identity": facts["identity"],
+        "gait": bool(facts["walk"]),
+        **Clothes(*facts["clothes"])._asdict(),
+    }
+    return place(read_tracklet(facts, b"", None, None)) | times | known
 
 
 def of_person(index: str, identity: int, *terms: str, backwards: bool = False) -> Span:
@@ -29,16 +44,24 @@ def _rows(snapshot: Snapshot, span: Span, limit: int, offset: int = 0) -> list[J
     return numbered_rows(snapshot, span.table, keys(snapshot, span, limit, offset))
 
 
+def latest_sightings(snapshot: Snapshot, identity: int, limit: int, offset: int = 0) -> list[JsonObject]:
+    """A person's rows, the latest first. An enrolled photo is not a sighting."""
+    return _rows(snapshot, of_person("person-time", identity, backwards=True), limit, offset)
+
+
+def photos_of(snapshot: Snapshot, identity: int) -> list[JsonObject]:
+    return _rows(snapshot, of_person("person-camera", identity, NO_CAMERA), _LATEST)
+
+
 def person_view(snapshot: Snapshot, identity: int) -> JsonObject:
-    some = _rows(snapshot, of_person("person-time", identity, backwards=True), _LATEST)
-    if not some:
+    seen, name = latest_sightings(snapshot, identity, _LATEST), read_name(snapshot, identity)
+    photos = photos_of(snapshot, identity) if name or not seen else []
+    if not seen and not photos:
         raise missing_person(identity)
-    count, cameras = len(some), {each["camera"] for each in some}
+    count, cameras = len(seen), {each["camera"] for each in seen}
     if count == _LATEST:
-        count, cameras = snapshot.count(of_person("person", identity)), set(_cameras(snapshot, identity))
-        photos = _rows(snapshot, of_person("person-camera", identity, NO_CAMERA), _LATEST)
-        some += photos + _rows(snapshot, of_person("person-time", identity), len(photos) + 1)
-    seen, name = [each for each in some if each["camera"] != NO_CAMERA], read_name(snapshot, identity)
+        count, cameras = snapshot.count(of_person("person-time", identity)), set(_cameras(snapshot, identity))
+        seen += _rows(snapshot, of_person("person-time", identity), 1)
     return {
         "identity": identity,
         "name": name.name if name else None,
@@ -46,12 +69,11 @@ def person_view(snapshot: Snapshot, identity: int) -> JsonObject:
         "expires": iso_time(name.expires_at) if name else None,
         "watched": bool(name and name.watched),
         "sighting_count": count,
+        "photos": [each["id"] for each in photos],
         "cameras": sorted(cameras - {NO_CAMERA}),
         "first_seen": iso_time(min(each["start"] for each in seen)) if seen else None,
         "last_seen": iso_time(max(each["end"] for each in seen)) if seen else None,
-        "portrait": max(
-            some, key=lambda each: (each["camera"] == NO_CAMERA, each["weight"], -each["serial"])
-        )["id"],
+        "portrait": max(photos or seen, key=lambda each: (each["weight"], -each["serial"]))["id"],
     }
 
 
@@ -79,12 +101,44 @@ def people_page(snapshot: Snapshot, offset: int, limit: int, name: str | None = 
     return {"identities": [person_view(snapshot, each) for each in identities], "total": total}
 
 
-def person_page(snapshot: Snapshot, identity: int, offset: int, limit: int) -> JsonObject:
-    """Gives a person with their sightings, the latest first."""
+def person_page(
+    snapshot: Snapshot, identity: int, offset: int, limit: int, oldest_first: bool = False
+) -> JsonObject:
+    """Gives a person with their sightings. A number that was merged away leads to the present one."""
     existing_head(snapshot)
-    found = _rows(snapshot, of_person("person-time", identity, backwards=True), limit, offset)
-    return person_view(snapshot, identity) | {
-        "sightings": list(map(sighting_view, with_arrays(snapshot, found)))
+    identity = present_number(snapshot, identity)
+    found = _rows(snapshot, of_person("person-time", identity, backwards=not oldest_first), limit, offset)
+    return person_view(snapshot, identity) | {"sightings": list(map(sighting_view, found))}
+
+
+def watchlist_page(snapshot: Snapshot, offset: int, limit: int) -> JsonObject:
+    """Lists the watched people, the last to be added first, each with the last alert that still stands."""
+    existing_head(snapshot)
+    watched = [
+        (max(own.decisions, default=0), each) for each, own in read_names(snapshot).items() if own.watched
+    ]
+    listed = [identity for _, identity in sorted(watched, reverse=True)[offset : offset + limit]]
+    people = [person_view(snapshot, each) | {"last_alert": _last_alert(snapshot, each)} for each in listed]
+    return {"identities": people, "total": len(watched)}
+
+
+def _last_alert(snapshot: Snapshot, identity: int) -> JsonObject | None:
+    named = keys(snapshot, under(tables.EVENTS, "named", numbered(identity), backwards=True), _LATEST)
+    alerts = (each for each in numbered_events(snapshot, named) if each.event["type"] == "watchlist")
+    return next((each.event["to"] for each in alerts if each.verdict != "rejected"), None)
+
+
+def owners(snapshot: Snapshot, sightings: Iterable[str]) -> JsonObject:
+    """By the id of each that is still stored, its person."""
+    found = {facts["id"]: facts["identity"] for each in sightings if (facts := facts_of(snapshot, each))}
+    names = {each: read_name(snapshot, each) for each in set(found.values())}
+    return {
+        key: {
+            "identity": each,
+            "name": (name := names[each]) and name.name,
+            "watched": bool(name and name.watched),
+        }
+        for key, each in found.items()
     }
 
 

@@ -38,6 +38,7 @@ _OTHER_WORDS = dict.fromkeys(("url", "path", "file", "uri", "src", "video", "str
     "user": "username",
     "start": "start_time",
     "masks": "privacy_masks",
+    "recorder": "recordings",
     "offset": "clock_offset",
     "rotation": "rotate",
     "aspect": "pixel_aspect",
@@ -63,11 +64,19 @@ def load_settings(path: Path, sourceless: bool = False) -> schema.Settings:
     """
     if path.is_dir():
         return settings_from({"cameras": cameras_in(path)}, path.absolute(), str(path), sourceless)
+    return settings_in(read_settings_file(path), path, sourceless)
+
+
+def read_settings_file(path: Path) -> bytes:
     try:
         with path.open("rb") as file:
-            content = file.read(MAX_BYTES + 1)
+            return file.read(MAX_BYTES + 1)
     except OSError as error:
         raise InputError(f"Cannot read the settings file {path}: {error.strerror}.") from None
+
+
+def settings_in(content: bytes, path: Path, sourceless: bool = False) -> schema.Settings:
+    """Checks what a settings file holds, or is about to."""
     if len(content) > MAX_BYTES:
         raise InputError(f"{path} is larger than 1 MiB, the limit for a settings file.")
     try:
@@ -123,9 +132,13 @@ def gallery_at(text: str) -> Path | str:
         address = schema.gallery_address(text, Path())
     except ValueError as error:
         raise InputError(f"The gallery's address is wrong: {error}.") from None
-    if isinstance(address, Path) and address.suffix.lower() in (".yaml", ".yml"):
+    if isinstance(address, Path) and is_settings_file(address):
         return load_settings(address, sourceless=True).live_gallery(address)
     return address
+
+
+def is_settings_file(path: Path) -> bool:
+    return path.suffix.lower() in (".yaml", ".yml")
 
 
 def check_camera_name(name: str) -> None:

@@ -33,6 +33,7 @@ from pipeline.settings.values import (
     Zone,
     clean_url,
     local_path,
+    local_zone,
     public_url,
     time_zone,
 )
@@ -49,6 +50,7 @@ EventType = Literal[
     "watchlist",
     "lead",
     "correction",
+    "restored",
     "merge",
     "reassign",
     "rule",
@@ -58,10 +60,13 @@ EventType = Literal[
 
 
 def _existing_file(text: Any, info: ValidationInfo) -> Path:
-    path = local_path(str(text), info.context or Path())
-    if not path.is_file():
+    if not (path := _path(text, info)).is_file():
         raise ValueError(f"there is no file {path}")
     return path
+
+
+def _path(text: Any, info: ValidationInfo) -> Path:
+    return local_path(str(text), info.context or Path())
 
 
 def _certificates(path: Path) -> Path:
@@ -95,6 +100,8 @@ class CameraSettings(Section):
     clock_offset: Offset = 0
     fps: Annotated[float, Field(gt=0, le=1000)] | None = None
     detections: File | None = None
+    # It need not exist yet, or on a worker's machine.
+    recordings: Annotated[Path, PlainValidator(_path)] | None = None
 
     @property
     def live(self) -> bool:
@@ -129,9 +136,11 @@ class CameraSettings(Section):
     def _fits_its_source(self) -> Self:
         if self.password is not None and self.username is None:
             raise ValueError("a password needs a username")
-        for key in ("start_time", "start_pattern", "clock_offset"):
+        for key in ("start_time",) if self.recordings else ("start_time", "start_pattern", "clock_offset"):
             if self.live and getattr(self, key):
                 raise ValueError(f"{key} is for recordings; a live camera's time is the present")
+        if self.recordings and not self.live:
+            raise ValueError("recordings is for a live camera; a replay's video is played from its source")
         if self.live and self.detections:
             raise ValueError("detections from a file are for recordings")
         if (self.fingerprint or self.ca_file) and str(self.source).partition("://")[0] not in TLS_PORTS:
@@ -323,6 +332,12 @@ class Settings(Section):
     @property
     def live(self) -> bool:
         return any(camera.live for camera in self.cameras.values())
+
+    @property
+    def site_zone(self) -> str | None:
+        """The name of the site's time zone: the one given, the one its cameras share, or this machine's."""
+        zones = {camera.timezone for camera in self.cameras.values()}
+        return self.timezone or (zones.pop() if len(zones) == 1 else None) or local_zone()
 
     @property
     def follows_presence(self) -> bool:

@@ -2,6 +2,7 @@
 
 import math
 import re
+from contextlib import suppress
 from datetime import datetime, tzinfo
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
@@ -9,6 +10,7 @@ from urllib.parse import quote, unquote, urlsplit
 from zoneinfo import ZoneInfo
 
 from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator
+from tzlocal import get_localzone_name
 
 Item = TypeVar("Item")
 
@@ -48,6 +50,15 @@ def time_zone(text: str | None) -> tzinfo | None:
         raise ValueError(
             "give a zone's name, such as Europe/Berlin or UTC, or an offset such as +01:00"
         ) from None
+
+
+def local_zone() -> str | None:
+    """The name of this machine's time zone. In a container, the name on file is often not the one in use."""
+    with suppress(KeyError, ValueError):
+        name = get_localzone_name() or "UTC"
+        if datetime.now(ZoneInfo(name)).utcoffset() == datetime.now().astimezone().utcoffset():
+            return name
+    return None
 
 
 def _checked_zone(text: str) -> str:

@@ -7,18 +7,23 @@ from fastapi import APIRouter, Request, Response
 from pipeline.gallery.pictures import LINK_PATH, alert_picture, linked_event
 from pipeline.gallery.reading import NotFound, find_event
 from pipeline.gallery.store import Snapshot
-from pipeline.service.counts import COLUMNS, counts_between
+from pipeline.service.counts import COLUMNS, counts_between, recent_start
 from pipeline.service.spreadsheets import as_csv
 from pipeline.service.views import JsonObject
-from pipeline.web.people_api import Service
+from pipeline.web.parameters import Service
 
 router = APIRouter()
 
 
 @router.get("/api/report")
-def report(service: Service, since: str | None = None, until: str | None = None) -> JsonObject:
-    """Visitors by hour, occupancy, dwell by place, and routes. Times without a zone are in the site's."""
-    return counts_between(service.store, since, until)
+def report(
+    service: Service, since: str | None = None, until: str | None = None, recent: bool = False
+) -> JsonObject:
+    """Visitors by hour, occupancy, dwell by place, and routes. Times without a zone are in the site's.
+
+    With `recent`, it starts at about the 2,000th latest sighting.
+    """
+    return counts_between(service.store, recent_start(service.store) if recent else since, until)
 
 
 @router.get("/api/report/{table}.csv", response_class=Response)

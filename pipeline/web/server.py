@@ -17,18 +17,23 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from pipeline.gallery.decisions import Conflict
 from pipeline.gallery.reading import NotFound
 from pipeline.monitoring import Monitor
+from pipeline.service.enrolling import Doubtful
 from pipeline.service.gallery_service import GalleryService
 from pipeline.settings.schema import CONSOLE_PORT, ConsoleSettings
 from pipeline.terminal import tell
-from pipeline.web import cameras_api, counts_api, people_api
+from pipeline.web import accounts_api, alerts_api, cameras_api, counts_api, media_api, people_api, search_api
 from pipeline.web.guard import Guard
+from pipeline.web.parameters import Forbidden
 from stages.errors import InputError, ReidError
 from stages.probes import SeveralPeople
 
-_ABOUT = "Send an account's key as `Authorization: Bearer KEY`. Viewers may only read and search."
+_ABOUT = "Send an account's key as `Authorization: Bearer KEY`. Its role decides what it may do."
+_STATUSES = (NotFound, 404), (Forbidden, 403), (InputError, 400), (ReidError, 503)
 
 
-def build_app(service: GalleryService, monitor: Monitor, guard: Guard) -> FastAPI:
+def build_app(
+    service: GalleryService, monitor: Monitor, guard: Guard, settings_file: Path | None = None
+) -> FastAPI:
     # FastAPI's own documentation pages load scripts from elsewhere.
     app = FastAPI(
         title="reid-pipeline",
@@ -39,19 +44,23 @@ def build_app(service: GalleryService, monitor: Monitor, guard: Guard) -> FastAP
         redoc_url=None,
     )
     app.state.service, app.state.monitor = service, monitor
+    app.state.guard, app.state.settings_file = guard, settings_file
     app.middleware("http")(guard)
-    app.include_router(people_api.router)
-    app.include_router(cameras_api.router)
-    app.include_router(counts_api.router)
+    for routes in (alerts_api, people_api, search_api, media_api, cameras_api, counts_api, accounts_api):
+        app.include_router(routes.router)
 
     @app.exception_handler(ReidError)
     def explain(_: Request, error: ReidError) -> Response:
-        status = 404 if isinstance(error, NotFound) else 400 if isinstance(error, InputError) else 503
+        status = next(code for kind, code in _STATUSES if isinstance(error, kind))
         return JSONResponse({"detail": str(error)}, status)
 
     @app.exception_handler(Conflict)
     def ask(_: Request, error: Conflict) -> Response:
         return JSONResponse({"detail": str(error), "conflicts": error.decisions}, 409)
+
+    @app.exception_handler(Doubtful)
+    def doubt(_: Request, error: Doubtful) -> Response:
+        return JSONResponse({"detail": str(error), "doubts": error.doubts}, 409)
 
     @app.exception_handler(SeveralPeople)
     def offer(_: Request, error: SeveralPeople) -> Response:
@@ -78,12 +87,14 @@ def build_app(service: GalleryService, monitor: Monitor, guard: Guard) -> FastAP
 
 
 @contextmanager
-def serving(service: GalleryService, settings: ConsoleSettings, monitor: Monitor) -> Iterator[str]:
-    """Gives the address that it printed."""
+def serving(
+    service: GalleryService, settings: ConsoleSettings, monitor: Monitor, settings_file: Path | None = None
+) -> Iterator[str]:
+    """Gives the address that it printed. With `settings_file`, admins can save zones and masks in it."""
     guard = Guard(service.store)
     # An access log would hold the first-use link.
     config = uvicorn.Config(
-        build_app(service, monitor, guard),
+        build_app(service, monitor, guard, settings_file),
         log_config=None,
         access_log=False,
         lifespan="off",

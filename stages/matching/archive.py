@@ -37,5 +37,8 @@ class Archive:
         """All of a person's sightings, and those of them that are enrolled photos."""
         return [], []
 
+    def first_of(self, identity: int) -> int | None:
+        return None
+
     def index(self, name: IndexName) -> VectorIndex:
         return VectorIndex()

@@ -46,8 +46,9 @@ def enrol(pool: TrackletPool, ruling: Ruling, sighting: Sighting) -> Tracklet:
     return tracklet
 
 
-def merge(pool: TrackletPool, ruling: Ruling, kept: int, absorbed: int) -> None:
-    ours, theirs = pool.sightings_of(kept), pool.sightings_of(absorbed)
+def merge(pool: TrackletPool, ruling: Ruling, kept: int, theirs: Sequence[Tracklet]) -> None:
+    """`theirs` is all of another person, or one undecided track."""
+    ours = pool.sightings_of(kept)
     _move(pool, ruling, theirs, kept)
     pin(pool, ruling, [*ours, *theirs])
     link(pool, ruling, "must_link", [(ours[-1], theirs[-1])])
@@ -148,17 +149,25 @@ def returning(pool: TrackletPool, ruling: Ruling) -> list[tuple[list[Tracklet], 
     return plan
 
 
-def undo(pool: TrackletPool, ruling: Ruling) -> None:
+def undo(pool: TrackletPool, ruling: Ruling) -> list[Tracklet]:
+    """Gives the arrivals whose hand-offs stand again."""
     set_links(pool, ruling, in_force=False)
     for tracklets, identity in returning(pool, ruling):
         for tracklet in tracklets:
             pool.assign(tracklet, identity)
     for tracklet in pool.load(ruling.pinned):
         pool.touch(tracklet).pins.discard(ruling.number)
-    for serial, source_id in ruling.withdrawn:
-        for arrival in pool.load([serial]):
-            if (source := pool.get(source_id)) and source.person == arrival.person and not arrival.came_from:
-                pool.hand_off(source, arrival)
+    arrivals = ((each, source) for serial, source in ruling.withdrawn for each in pool.load([serial]))
+    return [arrival for arrival, source in arrivals if restore_handoff(pool, source, arrival)]
+
+
+def restore_handoff(pool: TrackletPool, source_id: str, arrival: Tracklet) -> bool:
+    """Puts a withdrawn hand-off back in force, if its two sightings are one person again."""
+    source = pool.get(source_id)
+    if source is None or source.person != arrival.person or arrival.came_from:
+        return False
+    pool.hand_off(source, arrival)
+    return True
 
 
 def _move(pool: TrackletPool, ruling: Ruling, tracklets: Sequence[Tracklet], identity: int) -> None:

@@ -69,7 +69,7 @@ class Matcher:
     def _learn_around(self, serial: float) -> int:
         site, pool, recent = self.site, self.pool, self.pool.around(serial, SAMPLE_SIZE)
         cameras = [*site.cameras, *sorted(pool.cameras - site.cameras.keys())]
-        firsts = [each.serial in pool.members(each.identity)[:1] for each in recent]
+        firsts = [pool.is_first(each) for each in recent]
         site.learn(SiteSample(recent, [each.identity for each in recent], firsts, cameras, site.floors))
         return len(recent)
 

@@ -87,6 +87,12 @@ class TrackletPool:
         """The serial numbers of a person's sightings, in rising order."""
         return self._lists_of(identity)[0] if identity else ()
 
+    def is_first(self, tracklet: Tracklet) -> bool:
+        """Whether it is its person's first. That does not read a regular's whole list."""
+        if tracklet.identity and tracklet.identity not in self._members:
+            return self._archive.first_of(tracklet.identity) == tracklet.serial
+        return tracklet.serial in self.members(tracklet.identity)[:1]
+
     def sightings_of(self, identity: int | None) -> list[Tracklet]:
         return self.load(self.members(identity))
 

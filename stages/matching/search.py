@@ -27,21 +27,32 @@ class Found:
 def search(matcher: Matcher, probe: Tracklet, among: Collection[int] | None = None) -> list[Found]:
     """Ranks the gallery's people against a probe.
 
-    The likeliest first. `among` has the serial numbers to list, and leaves the probabilities alone.
+    The likeliest first. It also lists the nearest `among` these serial numbers, which changes nothing
+    about the others.
     """
     matcher.learn()
-    rivals = _by_person(matcher.pool, probe, None)
-    listed = rivals if among is None else _by_person(matcher.pool, probe, among)
-    nearest = [own[0] for own in (listed | rivals).values()]
+    listed = _by_person(matcher.pool, probe, None)
+    evidence = _weighed(matcher, probe, listed)
+    likely = {person: each.probability for person, each in evidence.items() if each.probability >= _LIKELY}
+    matches = likely if sum(likely.values()) >= CONFIDENT else {}
+    if among is not None:
+        for person, own in _by_person(matcher.pool, probe, among).items():
+            listed[person] = list(dict.fromkeys([*listed.get(person, ()), *own]))
+        if listed.keys() - evidence.keys():
+            evidence = _weighed(matcher, probe, listed) | evidence
+    found = [Found(own, evidence[person], person in matches) for person, own in listed.items()]
+    return sorted(found, key=lambda each: -sum(each.evidence.log_odds.values()))
+
+
+def _weighed(
+    matcher: Matcher, probe: Tracklet, listed: dict[int | str, list[Tracklet]]
+) -> dict[int | str, Evidence]:
+    nearest = [own[0] for own in listed.values()]
     undecided = [tracklet for tracklet in nearest if not tracklet.identity]
     people = {tracklet.identity: tracklet.serial for tracklet in nearest if tracklet.identity}
     solution = Solution(matcher.site, matcher.pool, [probe, *undecided], people, searching=True)
     groups = {group[0].person: index for index, group in enumerate(solution.groups) if index}
-    evidence = dict(zip(groups, solution.evidence([0], groups.values()), strict=True))
-    likely = {person: each.probability for person, each in evidence.items() if each.probability >= _LIKELY}
-    matches = likely if sum(likely.values()) >= CONFIDENT else {}
-    found = [Found(own, evidence[person], person in matches) for person, own in listed.items()]
-    return sorted(found, key=lambda each: -sum(each.evidence.log_odds.values()))
+    return dict(zip(groups, solution.evidence([0], groups.values()), strict=True))
 
 
 def _by_person(

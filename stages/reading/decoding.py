@@ -62,12 +62,15 @@ def checksum(frame: av.VideoFrame) -> int:
 
 
 def decode(
-    container: InputContainer, counts: Counter[str], packets: Iterator[av.Packet] | None = None
+    container: InputContainer,
+    counts: Counter[str],
+    packets: Iterator[av.Packet] | None = None,
+    threads: int = 1,
 ) -> Iterator[Decoded]:
     """Counts damaged and lost packets. Frames from there to the next key frame are marked smeared."""
     stream = video_stream(container)
-    # Cameras already keep the cores busy.
-    stream.cctx.thread_count = 1
+    # In a run, cameras already keep the cores busy.
+    stream.cctx.thread_count, stream.cctx.thread_type = threads, "AUTO"
     stream.cctx.options = {"max_pixels": str(MAX_FRAME_PIXELS)}
     # A stream that is joined between key frames begins smeared.
     pixel_aspect, smeared_for = float(stream.sample_aspect_ratio or 1), _LONGEST_SMEAR

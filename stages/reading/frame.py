@@ -90,13 +90,13 @@ class Frame:
     @cached_property
     def shape(self) -> tuple[int, int]:
         """The height and width of `image`."""
-        rows, columns = self.view.window(self._whole_shape)
+        rows, columns = self.view.window(self.whole_shape)
         return rows.stop - rows.start, columns.stop - columns.start
 
     @property
     def magnification(self) -> float:
         """The long side of the whole frame over that of `image`."""
-        return max(self._whole_shape) / max(self.shape)
+        return max(self.whole_shape) / max(self.shape)
 
     @cached_property
     def source_size(self) -> tuple[int, int]:
@@ -106,7 +106,7 @@ class Frame:
 
     def to_source(self, boxes: np.ndarray) -> np.ndarray:
         """Boxes in `image` as boxes in the upright, uncropped frame's own pixels."""
-        rows, columns = self.view.window(self._whole_shape)
+        rows, columns = self.view.window(self.whole_shape)
         return (boxes + np.array([columns.start, rows.start] * 2, np.float32)) / self._stretch
 
     def from_source(self, boxes: np.ndarray) -> np.ndarray:
@@ -125,7 +125,7 @@ class Frame:
         return self.decoded.height, round(self.decoded.width * self.pixel_aspect)
 
     @cached_property
-    def _whole_shape(self) -> tuple[int, int]:
+    def whole_shape(self) -> tuple[int, int]:
         return self._stored_shape[::-1] if self._quarter_turns % 2 else self._stored_shape
 
     def _render(self, pixel_format: str, scale: float) -> np.ndarray:

@@ -3,6 +3,7 @@
 import glob
 import re
 from collections import Counter, defaultdict
+from collections.abc import Callable
 from pathlib import Path
 
 from stages.files import IMAGE_SUFFIXES, natural_order, visible_entries
@@ -31,7 +32,7 @@ _MOST_DEPTH = 12
 _LEAST_SEQUENCE = 10
 
 
-def list_files(source: Path) -> list[Path]:
+def list_files(source: Path, worth_entering: Callable[[Path], bool] = bool) -> list[Path]:
     """A file, or the files in a folder or a glob that may be footage, in natural order."""
     try:
         if source.is_file():
@@ -44,7 +45,8 @@ def list_files(source: Path) -> list[Path]:
         matches = [literal / name for name in names]
         # A pattern that matches files means those, and one that matches only folders means what is in them.
         direct = [each for each in matches if _may_be_footage(each)]
-        files = direct or [file for each in matches if each.is_dir() for file in _one_camera(each)]
+        folders = (each for each in matches if each.is_dir() and worth_entering(each))
+        files = direct or [file for each in folders for file in _one_camera(each, worth_entering)]
     except OSError as error:
         raise SourceError(f"cannot read {source}: {error.strerror}") from error
     if not files:
@@ -66,18 +68,22 @@ def _files(folder: Path) -> list[Path]:
     return [entry for entry in visible_entries(folder) if _may_be_footage(entry)]
 
 
-def _everything(folder: Path, depth: int = _MOST_DEPTH) -> list[Path]:
+def _everything(
+    folder: Path, worth_entering: Callable[[Path], bool] = bool, depth: int = _MOST_DEPTH
+) -> list[Path]:
+    if not worth_entering(folder):
+        return []
     below = _subfolders(folder) if depth else []
-    return _files(folder) + [file for each in below for file in _everything(each, depth - 1)]
+    return _files(folder) + [file for each in below for file in _everything(each, worth_entering, depth - 1)]
 
 
-def _one_camera(folder: Path) -> list[Path]:
+def _one_camera(folder: Path, worth_entering: Callable[[Path], bool]) -> list[Path]:
     """Beside footage, only dated folders hold more of it. The others hold copies, masks and the like."""
     own = _files(folder)
     pictures = sum(file.suffix.lower() in IMAGE_SUFFIXES for file in own)
     has_footage = pictures >= _LEAST_SEQUENCE or any(file.suffix.lower() in VIDEO_SUFFIXES for file in own)
     below = (each for each in _subfolders(folder) if not has_footage or _DATED_FOLDER.fullmatch(each.name))
-    return own + [file for each in below for file in _everything(each)]
+    return own + [file for each in below for file in _everything(each, worth_entering)]
 
 
 def camera_sources(folder: Path) -> dict[str, str]:

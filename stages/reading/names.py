@@ -2,7 +2,7 @@
 
 import re
 from contextlib import suppress
-from datetime import UTC, datetime, timedelta, tzinfo
+from datetime import UTC, date, datetime, timedelta, tzinfo
 from functools import cache
 from pathlib import Path
 
@@ -82,6 +82,14 @@ def usual_time_in_name(path: Path, zone: tzinfo | None) -> tuple[float, bool] | 
         return wall_clock_seconds(_moment(fields), zone), "S" in fields
     except ValueError:
         return None
+
+
+def date_in_folders(folder: Path) -> date | None:
+    """The day that a folder is for, if it or one just above it is named by a date."""
+    found = list(re.finditer(rf"(?:^|/){_DATE}(?=/|$)", "/".join(folder.parts[-5:])))
+    with suppress(ValueError, IndexError):
+        return date(*(int(found[-1][field]) for field in "Ymd"))
+    return None
 
 
 def _moment(fields: dict[str, str]) -> datetime:

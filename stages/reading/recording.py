@@ -10,12 +10,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 import av
-from av.container import InputContainer
 
+from stages.cores import usable_cores
 from stages.errors import InputError
 from stages.files import IMAGE_SUFFIXES, read_image
 from stages.reading.decoding import Decoded, SourceError, checksum, decode, frame_seconds, video_stream
 from stages.reading.frame import Frame, View
+from stages.reading.leaps import Leap
 from stages.reading.listing import list_files
 from stages.reading.overlap import repeated_frames
 from stages.reading.segments import Segment, Survey, open_video, unreadable
@@ -23,8 +24,8 @@ from stages.reading.segments import Segment, Survey, open_video, unreadable
 IMAGE_FPS = 10.0
 # A longer step between two frames is a broken timestamp rather than a pause in recording.
 _LONGEST_PAUSE = 12 * 3600
-# Some containers seek to the key frame after the time asked for.
-_SEEK_AHEAD_SECONDS = 10
+# Further than this it is quicker to seek than to read.
+_FAR_SECONDS = 60
 _REPEATED = "some files overlap in time, and what they repeat is played once"
 _NOT_REPEATED = (
     "some files overlap by their times, but not in what they show, so they are played one after another. "
@@ -101,8 +102,13 @@ class Recording:
         origin = self.starts.origin if start is None and self.starts else "start_time"
         self.start_origin = origin + (" and clock_offset" if offset else "")
 
-    def frames(self, start: float = 0.0, mark: Bookmark | None = None) -> Iterator[Frame]:
-        """Every frame in order, from `mark` on. `start` stands in for an unknown start."""
+    def frames(
+        self, start: float = 0.0, mark: Bookmark | None = None, since: float | None = None
+    ) -> Iterator[Frame]:
+        """Every frame in order, from `mark` on. `start` stands in for an unknown start.
+
+        With `since` it hurries to that time, and may leave out earlier frames. Numbers then mean nothing.
+        """
         start = start if self.start is None else self.start
         number, following = (mark.number - 1, mark.elapsed) if mark else (0, 0.0)
         shown: tuple[Decoded, float, Segment] | None = None
@@ -112,8 +118,9 @@ class Recording:
             following, first = max(following, begins), mark.index_in_segment if mark else 0
             try:
                 repeated = self._repeated(segment, begins, *shown) if shown else 0
+                ahead = None if since is None or repeated else since - start - following
                 frames = _timed(
-                    islice(self._read(segment, mark, self.counts), repeated, None), following, self.fps
+                    islice(self._read(segment, mark, self.counts, ahead), repeated, None), following, self.fps
                 )
                 for index, (decoded, elapsed, usual) in enumerate(frames, first + repeated):
                     following, shown = elapsed + usual, (decoded, elapsed, segment)
@@ -126,6 +133,11 @@ class Recording:
                 if self._images:
                     number, following = number + 1, following + 1 / (self.fps or IMAGE_FPS)
             mark = None
+
+    @property
+    def latest_file(self) -> Path:
+        """The file of the frame that was yielded last."""
+        return self.segments[self._latest.segment].path
 
     def bookmark(self, frame: Frame) -> Bookmark:
         """Marks the frame that was yielded last."""
@@ -157,9 +169,9 @@ class Recording:
         self.notes += [] if note in self.notes else [note]
 
     def _read(
-        self, segment: Segment, mark: Bookmark | None, counts: Counter[str]
+        self, segment: Segment, mark: Bookmark | None, counts: Counter[str], ahead: float | None = None
     ) -> Generator[tuple[Decoded, float], None, None]:
-        """Each frame, with the usual seconds from one to the next."""
+        """Each frame, with the usual seconds from one to the next. After the first it may leap `ahead`."""
         if self._images:
             yield (
                 Decoded(Frame.from_array(0, 0, read_image(segment.path)).decoded),
@@ -169,9 +181,10 @@ class Recording:
         for seeking in (True, False) if mark and mark.stamp is not None else (False,):
             with open_video(segment.path) as container:
                 usual = 1 / self.fps if self.fps else frame_seconds(video_stream(container))
-                frames = decode(container, counts)
+                leap = Leap(container)
+                frames = decode(container, counts, leap.packets(), 1 if ahead is None else usable_cores())
                 if mark and seeking:
-                    first = _seek(container, frames, mark)
+                    first = _seek(leap, frames, mark)
                 else:
                     first = next(islice(frames, mark.index_in_segment if mark else 0, None), None)
                 if first is None:
@@ -181,6 +194,8 @@ class Recording:
                         f"{segment.path.name} has no timestamps, so {1 / usual:g} fps is assumed; set fps"
                     )
                 yield first, usual
+                if ahead and ahead > 0 and first.frame.pts is not None and not self.fps:
+                    leap.to(first.frame.pts + leap.ticks(ahead), seeking=ahead > _FAR_SECONDS)
                 yield from ((decoded, usual) for decoded in frames)
                 return
         raise SourceError("no frame of it can be decoded")
@@ -200,11 +215,11 @@ def _timed(
         yield decoded, elapsed, usual
 
 
-def _seek(container: InputContainer, frames: Iterator[Decoded], mark: Bookmark) -> Decoded | None:
+def _seek(leap: Leap, frames: Iterator[Decoded], mark: Bookmark) -> Decoded | None:
     """The marked frame, unless the file's stamps do not lead to it."""
-    stream, stamp = video_stream(container), mark.stamp or 0
+    stamp = mark.stamp or 0
     with suppress(av.FFmpegError):
-        container.seek(stamp - round(_SEEK_AHEAD_SECONDS / (stream.time_base or 1)), stream=stream)
+        leap.to(stamp, seeking=True)
         found = next((each for each in frames if (each.frame.pts or 0) >= stamp), None)
         if found and (found.frame.pts, checksum(found.frame)) == (stamp, mark.checksum):
             return found

@@ -106,6 +106,11 @@ class TrackBuffer:
     def moved(self) -> bool:
         return self._moved_at <= self.end
 
+    @property
+    def outlasts_its_path(self) -> bool:
+        """Its path has become too sparse to draw a box by."""
+        return self.end - self.start > 2 * _PATH_POINTS * _PATH_SECONDS
+
     def observe(
         self, time: float, frame: int, box: np.ndarray, quality: float, at_side: bool, confident: bool
     ) -> None:
@@ -257,4 +262,4 @@ class TrackBuffer:
     def trail(self) -> Trail:
         rows = self._table()
         boxes = steadied(rows[:, 0], rows[:, 2:], rows[:, 0])
-        return Trail(self.id, rows[:, 1].astype(np.int32), boxes.astype(np.float32))
+        return Trail(self.id, rows[:, 1].astype(np.int32), boxes.astype(np.float32), rows[:, 0].copy())

@@ -4,34 +4,21 @@ import re
 import zipfile
 from contextlib import closing
 
-import pytest
-import yaml
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from pipeline.gallery.names import read_name
 from pipeline.monitoring import Monitor
 from pipeline.service.gallery_service import GalleryService
-from pipeline.settings.schema import CameraSettings, ConsoleSettings
+from pipeline.settings.schema import ConsoleSettings
 from pipeline.web.server import serving
 from tests.support.painted import BLUE, GREEN, RED, Walker, film, photo
 from tests.support.runs import events, replay, running, shown_events
-from tests.support.servers import CAMERA_PASSWORD, CAMERA_USER, program, wait_until
+from tests.support.servers import CAMERA_PASSWORD, CAMERA_USER, wait_until
 
 NAME = "<script>document.title='run'</script>"
-expect.set_options(timeout=30_000)
-
-
-@pytest.fixture
-def page():
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=program("chromium"))
-        yield browser.new_page()
-        browser.close()
 
 
 def test_rules_alerts_come_first_and_the_counts_are_drawn(tmp_path, cameras, page):
-    failures = []
-    page.on("pageerror", lambda error: failures.append(error))
     rules = {"<b>across": {"route": ["west", "east"]}, "arrives": {"enters": "west"}}
     replay(tmp_path, cameras, settings={"rules": rules})
     with (
@@ -43,9 +30,9 @@ def test_rules_alerts_come_first_and_the_counts_are_drawn(tmp_path, cameras, pag
         route = page.locator(".alert", has_text="<b>across: west → east")
         route.get_by_role("button", name="Reject").click()
         expect(route).to_contain_text("Rejected")
-        page.get_by_role("link", name="The hand-offs behind them").click()
+        page.get_by_label("Type").select_option("handoff")
         expect(page.locator(".alert.handoff")).to_contain_text("Withdrawn")
-        page.get_by_role("link", name="Counts").click()
+        page.get_by_role("link", name="Counts", exact=True).click()
         expect(page.get_by_text("4 different visitors")).to_be_visible()
         assert page.locator(".bars span").first.bounding_box()["height"] > 100
         with page.expect_download() as download:
@@ -54,7 +41,6 @@ def test_rules_alerts_come_first_and_the_counts_are_drawn(tmp_path, cameras, pag
         page.get_by_label("From").fill("2030-01-01T00:00")
         page.get_by_role("button", name="Count").click()
         expect(page.get_by_text("Nobody was seen")).to_be_visible()
-    assert not failures
 
 
 def test_an_operator_signs_in_judges_searches_exports_and_erases(tmp_path, rtsp_server, page, capsys):
@@ -63,16 +49,15 @@ def test_an_operator_signs_in_judges_searches_exports_and_erases(tmp_path, rtsp_
     cameras = {
         name: {"source": rtsp_server.url(path), **login} for name, path in (("<i>west", "a"), ("east", "b"))
     }
-    failures, requested = [], []
-    page.on("pageerror", lambda error: failures.append(error))
+    requested = []
     page.on("request", lambda request: requested.append(request.url))
-    page.on("dialog", lambda dialog: dialog.accept())
     with running(tmp_path, cameras, tmp_path / "gallery"):
         link = wait_until(lambda: re.search(r"Console: (\S+)", capsys.readouterr().out))[1]
         page.goto(link.partition("signin")[0])
         expect(page.get_by_label("Your key")).to_be_visible()
         page.goto(link)
         expect(page.get_by_text("No alerts yet")).to_be_visible()
+        expect(page.locator("#health")).to_contain_text("All cameras are down")
 
         for path in "ab":
             rtsp_server.publish(path, clip)
@@ -86,14 +71,8 @@ def test_an_operator_signs_in_judges_searches_exports_and_erases(tmp_path, rtsp_
         assert wait_until(lambda: events(out, "correction"))
 
         page.get_by_role("link", name="Cameras").click()
-        expect(page.get_by_text("Online")).to_have_count(2)
-        page.get_by_role("link", name="Zones and masks").first.click()
-        for x, y in ((1, 1), (200, 1), (200, 100)):
-            page.locator("canvas").click(position={"x": x, "y": y})
-        page.get_by_label("Zone's name").fill("no: #1")
-        page.get_by_role("button", name="Add zone").click()
-        drawn = yaml.safe_load(page.get_by_label("YAML").input_value())["cameras"]["<i>west"]
-        assert CameraSettings(source="0", **drawn).zones["no: #1"][0] == (0, 0)
+        expect(page.get_by_text("Online", exact=True)).to_have_count(2)
+        expect(page.locator("#health")).to_contain_text("Live, with 2 cameras online")
 
         page.get_by_role("link", name="Search").click()
         two = photo(Walker(GREEN, GREEN), Walker(RED, BLUE, x=100))
@@ -103,25 +82,36 @@ def test_an_operator_signs_in_judges_searches_exports_and_erases(tmp_path, rtsp_
         page.get_by_role("button", name="Number 2").click()
         expect(page.get_by_role("heading", name="Matches")).to_be_visible()
         page.get_by_role("link", name="Person 1").click()
-        page.get_by_label("Name").fill(NAME)
+        page.get_by_role("button", name="Name", exact=True).click()
+        page.get_by_role("textbox", name="Name").fill(NAME)
         page.get_by_role("button", name="Save name").click()
         expect(page.get_by_role("heading", level=1)).to_have_text(f"Person 1: {NAME}")
 
+        page.get_by_role("button", name="Export case").click()
+        page.get_by_label("Your notes").fill(NAME)
         with page.expect_download() as download:
-            page.get_by_role("button", name="Export case").click()
+            page.get_by_role("button", name="Export", exact=True).click()
         report = zipfile.ZipFile(download.value.path()).read("report.html").decode()
         page.get_by_role("button", name="Erase").click()
+        page.get_by_role("button", name="Erase for good").click()
         expect(page.get_by_role("status")).to_contain_text("Erased 1 sighting")
+        page.get_by_role("link", name="People").click()
         expect(page.get_by_role("heading", level=1)).to_have_text("People (1)")
         page.get_by_role("link", name="Audit").click()
         expect(page.locator("tbody td:nth-child(3)")).to_have_text(
-            ["erase", "export", "name", "search", "judge"]
+            [
+                *("Erased person 1.", "Exported a report on person 1.", "Named person 1."),
+                re.compile("Searched by a picture, and found .*1"),
+                "Rejected an alert, which moved 1 sighting to person 2.",
+            ]
         )
-    assert not failures and page.title() != "run" and not events(out, "handoff")
+    expect(page.locator("#health")).to_contain_text("The console does not answer")
+    assert page.title() != "run" and not events(out, "handoff")
     assert all(url.removeprefix("blob:").startswith(link.partition("signin")[0]) for url in requested)
     page.goto("about:blank")
     page.set_content(report)
     expect(page.get_by_role("heading", level=1)).to_have_text(f"Person 1: {NAME}")
+    expect(page.locator(".notes")).to_have_text(NAME)
 
 
 def test_the_page_asks_before_overruling_and_keeps_a_names_expiry(service, page):
@@ -132,11 +122,15 @@ def test_the_page_asks_before_overruling_and_keeps_a_names_expiry(service, page)
     with serving(service, ConsoleSettings(port=0), Monitor()) as link:
         page.goto(link)
         page.goto(f"{link.partition('signin')[0]}#person/{alert['identity']}")
-        page.get_by_label("Name").fill("Redder")
+        page.get_by_role("button", name="Rename").click()
+        page.get_by_role("textbox", name="Name").fill("Redder")
         page.get_by_role("button", name="Save name").click()
         expect(page.get_by_role("heading", level=1)).to_contain_text("Redder")
-        page.get_by_label("The same as person").fill(str(parted))
-        page.get_by_role("button", name="Merge").click()
+        page.get_by_role("button", name="Merge with").click()
+        page.get_by_label("Their number").fill(str(parted))
+        page.get_by_role("button", name="Compare").click()
+        expect(page.locator("dialog .crop")).to_have_count(2)
+        page.get_by_role("button", name="Merge into").click()
         page.get_by_role("button", name="Overrule it").click()
         expect(page.get_by_text("2 sightings on 2 cameras")).to_be_visible()
     assert read_name(service.store, alert["identity"]).expires_at == expiry
@@ -146,11 +140,13 @@ def test_enrolling_someone_known_offers_to_join_them(service, page):
     with serving(service, ConsoleSettings(port=0), Monitor()) as link:
         page.goto(link)
         expect(page.locator(".alert")).to_contain_text("Probability 9")
+        page.get_by_role("link", name="Watchlist").click()
         page.get_by_role("link", name="Enroll").click()
         picture = {"name": "a.jpg", "mimeType": "image/jpeg", "buffer": photo(Walker(RED, BLUE, x=100))}
         page.get_by_label("Photos or a clip").set_input_files(picture)
         page.get_by_label("Name").fill("Red")
         page.get_by_label("Reason").fill("a test")
         page.get_by_role("button", name="Enroll").click()
-        page.get_by_role("button", name="Join them").click()
-        expect(page.get_by_text("3 sightings on 2 cameras")).to_be_visible()
+        page.get_by_role("button", name="Merge into").click()
+        expect(page.get_by_text("2 sightings on 2 cameras")).to_be_visible()
+        expect(page.get_by_role("heading", name="Enrolled photos")).to_be_visible()

@@ -69,7 +69,7 @@ def test_confirming_against_a_rejection_asks_first(gallery):
     edit(gallery, "merge", identity=3, absorbed=2)
     rejection = judge(gallery, "v5", same=False)["decision"]
     before = state(gallery)
-    with pytest.raises(Conflict, match=f"{rejection} \\(reject, by test\\)") as question:
+    with pytest.raises(Conflict, match=f"{rejection}, by test: Rejected") as question:
         judge(gallery, "v6", same=True)
     assert [each["action"] for each in question.value.decisions] == ["split", "reject"]
     with pytest.raises(Conflict):
@@ -86,7 +86,7 @@ def test_a_confirmed_pair_is_parted_only_on_request_and_then_is_not_confirmed(ga
     judge(gallery, "v4", same=True)
     judge(gallery, "v3", same=False)
     assert {"v3", "v4"} <= set(people(gallery)[3]) and alerts(gallery)["v4"]["verdict"] == "confirmed"
-    with pytest.raises(Conflict, match="confirm"):
+    with pytest.raises(Conflict, match="Confirmed"):
         edit(gallery, "split", identity=3, sightings=["v4"])
     edit(gallery, "split", identity=3, sightings=["v4"], overrule=True)
     assert (alerts(gallery)["v4"]["verdict"], alerts(gallery)["v4"]["withdrawn"]) == (None, True)
@@ -133,4 +133,7 @@ def test_undoing_a_split_takes_back_whoever_has_joined_since(gallery):
     assert people(gallery)[3][-1] == "since"
     edit(gallery, "undo", decision=split["decision"])
     assert people(gallery)[1] == [*VISITS, "since"] and name_of(gallery, 2) == "Bo"
-    assert shown_events(gallery)[-1].items() >= {"type": "merge", "identity": 1, "absorbed": 3}.items()
+    assert (
+        shown_events(gallery, types=["merge"])[-1].items()
+        >= {"type": "merge", "identity": 1, "absorbed": 3}.items()
+    )

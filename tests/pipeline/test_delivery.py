@@ -56,6 +56,35 @@ def totals(box, seconds=20):
     return next(iter(box.flush(seconds).values()))
 
 
+def test_receivers_hear_of_a_rejection_and_of_its_undoing(tmp_path, gallery_address):
+    with (
+        MqttBroker(tmp_path / "mqtt") as broker,
+        subscribed(broker) as messages,
+        webhook(tmp_path, lambda *_: 200) as (hook, posted),
+        webhook(tmp_path, lambda *_: 200) as (other_hook, filtered),
+        sending(gallery_address, hook, mqtt_settings(broker), other_hook | {"cameras": ["west"]}) as (
+            gallery,
+            box,
+        ),
+    ):
+        alert = cross(gallery, 1)
+        edit(gallery, "undo", decision=edit(gallery, "judge", event=alert["id"], same=False)["decision"])
+        box.flush(20)
+        wait_until(lambda: sum(topic == "reid/events" for topic, _ in messages) == 5)
+    published = [json.loads(text) for topic, text in messages if topic == "reid/events"]
+    for got in (posted, published):
+        told = "type", "identity", "corrects", "previous", "absorbed", "restores"
+        assert [{key: event[key] for key in told if key in event} for event in got] == [
+            {"type": "handoff", "identity": 1},
+            {"type": "correction", "identity": 2, "corrects": alert["id"]},
+            {"type": "reassign", "identity": 2, "previous": 1},
+            {"type": "merge", "identity": 1, "absorbed": 2},
+            {"type": "restored", "identity": 1, "restores": alert["id"]},
+        ]
+        assert len({event["id"] for event in got}) == 5
+    assert filtered == []
+
+
 def test_the_gallerys_password_goes_to_no_receiver(redis_server, monkeypatch):
     monkeypatch.setenv("REID_REDIS_PASSWORD", redis_server.password)
     with pytest.raises(ReidError, match="refused the password"):

@@ -17,6 +17,7 @@ from pipeline.gallery.store import Span, StoreAway, StoreError, Table, keys, num
 from pipeline.service import views
 from pipeline.service.gallery_service import GalleryService
 from pipeline.service.searching import Query, run_search
+from pipeline.service.sighting_filters import Filters
 from stages.errors import InputError
 from stages.gait import Gait
 from tests.support.painted import PaintEmbedder
@@ -313,7 +314,9 @@ def test_a_large_gallery_is_matched_and_searched_by_codes_and_reads_little(galle
             {"cameras": ["west"]},
             {"since": "1970-01-01T01:00Z", "until": "1970-01-01T02:00Z"},
         ):
-            best = run_search(service, "test", Query(sighting="again66", **filters))["results"][0]
+            best = run_search(service, "test", Query(sighting="again66", filters=Filters(**filters)))[
+                "results"
+            ][0]
             assert best["confident"] and best["sightings"][0]["sighting"] == "p66"
         asked = Mock(wraps=service.store.get)
         monkeypatch.setattr(service.store, "get", asked)

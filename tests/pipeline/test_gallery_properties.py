@@ -165,7 +165,8 @@ class Story:
     def check_counts(self):
         store, everyone = self.gallery.store, {key: own for key, own in people(self.gallery).items() if key}
         listed = {
-            each["identity"]: each["sighting_count"] for each in people_page(store, 0, 999)["identities"]
+            each["identity"]: each["sighting_count"] + len(each["photos"])
+            for each in people_page(store, 0, 999)["identities"]
         }
         assert listed == {identity: len(own) for identity, own in everyone.items()}
         head = existing_head(store)

@@ -49,7 +49,7 @@ def tracks(out):
 
 
 def clips_of(service, identity):
-    export_case(service, "test", identity, file := io.BytesIO())
+    export_case(service, "test", [identity], file := io.BytesIO())
     return sum(name.startswith("clips/") for name in zipfile.ZipFile(file).namelist())
 
 

@@ -14,8 +14,9 @@ from pipeline.gallery.opening import open_store
 from pipeline.gallery.removal import expire
 from pipeline.gallery.store import StoreAway
 from pipeline.messages import Message
+from pipeline.service.enrolling import enrol
 from pipeline.service.gallery_service import GalleryService
-from pipeline.service.searching import Query, enrol
+from pipeline.service.searching import Query
 from tests.support.painted import BLUE, RED, Walker, painted_site, photo
 from tests.support.runs import (
     edit,

@@ -35,9 +35,9 @@ def test_a_killed_replay_goes_on_without_doubling_an_event(tmp_path, monkeypatch
 
     first_frames, frames = [], Recording.frames
 
-    def noting(recording, start, mark):
+    def noting(recording, start, mark, since):
         first_frames.append(mark.number)
-        return frames(recording, start, mark)
+        return frames(recording, start, mark, since)
 
     monkeypatch.setattr(Recording, "frames", noting)
     assert replay(tmp_path, cameras, gallery=tmp_path / "case.gallery" if named else None)

@@ -14,10 +14,12 @@ import pytest
 from pipeline.gallery.audit import read_audit
 from pipeline.gallery.reading import logged_events
 from pipeline.gallery.removal import expire
+from pipeline.service.enrolling import enrol
 from pipeline.service.event_views import events_page
 from pipeline.service.export import export_case
 from pipeline.service.gallery_service import GalleryService
-from pipeline.service.searching import Query, enrol, run_search
+from pipeline.service.searching import Query, run_search
+from pipeline.service.sighting_filters import Filters
 from pipeline.service.upkeep import Upkeep
 from stages.errors import InputError
 from stages.files import encode_jpeg
@@ -45,8 +47,9 @@ def red_identity(service):
     return next(logged_events(service.store)).event["identity"]
 
 
-def found(service, *files, **options):
-    answer = run_search(service, "test", Query([("file", content) for content in files], **options))
+def found(service, *files, sighting=None, picks=(), **filters):
+    query = Query([("file", content) for content in files], sighting, Filters(**filters), picks=picks)
+    answer = run_search(service, "test", query)
     return {
         each["identity"]: {s["camera"] for s in each["sightings"]}
         for each in answer["results"]
@@ -115,7 +118,13 @@ def test_a_rejection_splits_for_good_and_takes_later_sightings_along(gallery_add
         (alert,) = gallery.add(sighting("b", twin, "east", 10, noise=0.2, final=False))
         gallery.add(sighting("c", twin, "north", 20, noise=0.2))
         assert people(gallery) == {1: ["a", "b", "c"]}
-        assert edit(gallery, "judge", event=alert["id"], same=False) == {"identity": 2, "decision": 1}
+        assert edit(gallery, "judge", event=alert["id"], same=False) == {
+            "identity": 2,
+            "to": 2,
+            "decision": 1,
+            "moved": 2,
+            "words": "Rejected an alert, which moved 2 sightings to person 2.",
+        }
     with opened(gallery_address) as gallery:
         assert gallery.add(sighting("b", 1, "east", 10, revision=2)) == []
         assert people(gallery) == {1: ["a"], 2: ["b", "c"]}
@@ -159,7 +168,7 @@ def test_an_edit_goes_through_the_running_writer(gallery_address):
     assert (entry["who"], entry["action"], entry["details"]) == (
         "someone",
         "name",
-        {"identity": 1, "decision": 1},
+        {"identity": 1, "to": 1, "decision": 1, "moved": 0},
     )
 
 
@@ -225,7 +234,7 @@ def test_erasure_reaches_the_output_folder_and_the_replay_is_not_silently_redone
 def test_an_export_has_clips_and_keeps_names_as_text(service, name):
     red, file = red_identity(service), io.BytesIO()
     service.name("test", red, name, name, "1d")
-    export_case(service, "<b>", red, file)
+    export_case(service, "<b>", [red], file, notes=name)
     archive = zipfile.ZipFile(file)
     rows = list(csv.DictReader(io.StringIO(archive.read("sightings.csv").decode("utf-8-sig"))))
     assert [(row["camera"], row["name"]) for row in rows] == [
@@ -236,7 +245,7 @@ def test_an_export_has_clips_and_keeps_names_as_text(service, name):
     with av.open(io.BytesIO(archive.read(rows[1]["clip"]))) as clip:
         frames = [frame.to_ndarray(format="rgb24").astype(int) for frame in clip.decode(video=0)]
     shows_red = [(abs(frame[30:] - RED).max(axis=2) < 30).sum() > 300 for frame in frames]
-    assert not shows_red[0] and shows_red[25] and len(frames) == pytest.approx(50, abs=4)
+    assert all(shows_red[2:]) and len(frames) == pytest.approx(40, abs=2)
 
 
 def test_events_are_paged_and_filtered(tmp_path):
@@ -285,7 +294,7 @@ def test_the_command_line_has_the_same_powers(service, tmp_path):
     alert = events(tmp_path / "out")[0]["id"]
     assert "decision 2" in reid("identities", "reject", alert)
     assert "add --overrule" in reid("identities", "merge", red, 5, status=2)
-    assert "undone" in reid("identities", "undo", 2)
+    assert "Undid decision 2, which moved 1 sighting back." in reid("identities", "undo", 2)
     assert [json.loads(line)["state"] for line in reid("identities", "decisions").splitlines()] == [
         "standing",
         "undone",

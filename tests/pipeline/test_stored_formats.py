@@ -56,7 +56,11 @@ def test_gallery_format_1_opens_whole(tmp_path, gallery_address):
         stored = whole_sighting(gallery.store, "2-west")
         assert len(stored.pictures) == len(stored.vectors) == 5 and not stored.still
         assert [account.name for account in all_accounts(gallery.store).values()] == ["guard"]
-        assert len(read_audit(gallery.store, "", 9)) == 3
+        assert sorted(each["words"] for each in read_audit(gallery.store, "", 9)) == [
+            "Added the viewer account guard.",
+            "Confirmed an alert.",
+            "Named person 1.",
+        ]
         assert not [row for table in format_1.TABLES for row in rows(gallery.store, table)]
         (handoff,) = gallery.add(sighting("later", 1, "north", stored.end + 500, noise=0.2))
         assert (handoff["identity"], handoff["name"]) == (1, "Red")
@@ -70,12 +74,19 @@ def test_an_upgraded_case_shows_what_its_release_showed(case, gallery_address, m
             patch.setattr(upgrade, interrupted_at, Mock(side_effect=KeyboardInterrupt))
             GalleryService(gallery_address)
     with opened(gallery_address, "paint") as gallery:
-        assert views.people_page(gallery.store, 0, 99) == json.loads((case / "people.json").read_text())
+        page = views.people_page(gallery.store, 0, 99)
+        for person in page["identities"]:
+            # That release counted an enrolled photo as a sighting.
+            person["sighting_count"] += len(person.pop("photos"))
+        assert page == json.loads((case / "people.json").read_text())
         then = [json.loads(line) for line in (case / "events.json").read_text().splitlines()]
         for old, new in zip(then, shown_events(gallery), strict=True):
             assert new.items() >= (old | {"gait": new.get("gait")} if "gait" in old else old).items()
         assert len(whole_sighting(gallery.store, then[0]["to"]["sighting"]).path) == 2
-        assert edit(gallery, "judge", event=then[1]["id"], same=True)["identity"] == then[1]["identity"]
+        assert (
+            edit(gallery, "judge", event=then[1]["id"], same=True, overrule=True)["identity"]
+            == then[1]["identity"]
+        )
 
 
 def test_a_case_folder_of_format_1_follows_edits_and_grows_where_it_now_lies(case):
@@ -95,7 +106,7 @@ def test_a_case_folder_of_format_1_follows_edits_and_grows_where_it_now_lies(cas
         assert (east["frames"], east["new_frames"], len(people(service)[1])) == (340, 90, 4)
         assert np.array_equal(np.loadtxt(tracks, delimiter=",")[: len(after)], after)
 
-        export_case(service, "test", 1, file := io.BytesIO())
+        export_case(service, "test", [1], file := io.BytesIO())
         assert sum(name.startswith("clips/") for name in zipfile.ZipFile(file).namelist()) == 4
         service.erase("test", 1)
     assert events(case / "out") and not events(case / "out", identity=1)

@@ -9,12 +9,12 @@ import pytest
 
 from pipeline.gallery.audit import read_audit
 from pipeline.monitoring import Monitor
-from pipeline.service.accounts import add_account, remove_account
+from pipeline.service.accounts import Account, add_account, find_account, key_hash, remove_account
 from pipeline.service.gallery_service import GalleryService
 from pipeline.settings.schema import ConsoleSettings
 from pipeline.web.server import build_app, serving
-from tests.support.painted import BLUE, RED, Walker, photo
-from tests.support.runs import ROOT, opened
+from tests.support.painted import BLUE, RED, Walker, photo, write_settings
+from tests.support.runs import ROOT, command, opened, replay
 from tests.support.servers import certificate, free_port
 
 API = build_app(None, None, None).openapi()["paths"]
@@ -26,6 +26,7 @@ ROUTES += [
 ]
 ROUTES += [("POST", "/signin"), ("POST", "/signout"), ("POST", "/healthz")]
 WRITES = [(method, path) for method, path in ROUTES if method != "GET"]
+ADMINS_READS = "audit", "accounts", "cameras/shapes?name=west"
 
 
 @pytest.fixture
@@ -84,10 +85,94 @@ def test_only_healthz_is_open(console):
 def test_a_viewer_may_only_look_and_search(console, service):
     console.headers.update(bearer(service, "viewer"))
     allowed = {route for route in WRITES if console.request(*route).status_code != 403}
-    assert allowed == {("POST", "/api/search"), ("POST", "/signin"), ("POST", "/signout")}
-    assert console.get("/api/audit").status_code == 403
+    assert allowed == {
+        ("POST", path) for path in ("/api/search", "/api/sightings/present", "/signin", "/signout")
+    }
+    assert {console.get(f"/api/{path}").status_code for path in ADMINS_READS} == {403}
     assert console.post("/api/search", files={"files": photo(Walker(RED, BLUE, x=100))}).json()["confident"]
     assert read_audit(service.store, "", 1)[0]["who"] == "viewer"
+
+
+def test_an_operator_may_do_all_but_erase_draw_and_manage_accounts(console, service):
+    console.headers.update(bearer(service, "operator"))
+    assert {route for route in WRITES if console.request(*route).status_code == 403} == {
+        *(("DELETE", f"/api/{path}") for path in ("identities/1", "sightings/1", "accounts", "sessions")),
+        *(("POST", "/api/accounts"), ("PUT", "/api/cameras/shapes"), ("POST", "/healthz")),
+    }
+    assert {console.get(f"/api/{path}").status_code for path in ADMINS_READS} == {403}
+    naming, files = (
+        {"name": "Red", "reason": "a test", "expires": "1d"},
+        {"files": photo(Walker(RED, RED, x=100))},
+    )
+    enrolled = console.post("/api/identities", data=naming, files=files).json()["identity"]
+    assert console.put("/api/identities/1/name", json=naming).status_code == 200
+    assert console.put("/api/identities/1/name", json={"name": ""}).status_code == 200
+    assert console.put(f"/api/identities/{enrolled}/name", json={"name": " "}).status_code == 403
+
+
+def test_only_an_admin_sees_beyond_a_crop(tmp_path, cameras):
+    replay(tmp_path, cameras | {"west": cameras["west"] | {"crop": [0, 0, 0.5, 1]}})
+    with (
+        closing(GalleryService(tmp_path / "out")) as service,
+        serving(service, ConsoleSettings(port=0), Monitor()) as link,
+    ):
+        address = f"{link.partition('/signin')[0]}/api/cameras/picture?whole=true&name="
+        for role, status in (("viewer", 403), ("operator", 403), ("admin", 200)):
+            headers = bearer(service, role)
+            assert [httpx.get(address + name, headers=headers).status_code for name in cameras] == [
+                status,
+                200,
+            ]
+
+
+def test_the_link_and_its_sessions_end_for_good_once_there_is_an_admin(service):
+    with (
+        serving(service, ConsoleSettings(port=0), Monitor()) as used,
+        serving(service, ConsoleSettings(port=0), Monitor()) as unused,
+        httpx.Client(base_url=used.partition("/signin")[0]) as client,
+    ):
+        client.get(used)
+        add_account(service.store, "test", "guard", "operator")
+        assert client.get("/api/site").status_code == 200
+        add_account(service.store, "test", "owner", "admin")
+        remove_account(service.store, "test", "owner")
+        assert client.get("/api/site").status_code == httpx.get(unused).status_code == 401
+
+
+def test_sign_ins_can_be_ended_and_the_first_admin_stays_signed_in(console, service):
+    console.get(console.link)
+    key = console.post("/api/accounts", json={"name": "owner", "role": "admin"}).json()["key"]
+    assert console.get("/api/site").json()["account"]["name"] == "owner"
+    add_account(service.store, "test", "guard", "viewer")
+    for name, status in (("guard", 200), ("owner", 401), ("", 401)):
+        assert console.delete("/api/sessions", params={"name": name}).status_code == 200
+        assert console.get("/api/site").status_code == status
+        console.post("/signin", data={"key": key})
+
+
+@pytest.mark.parametrize(
+    ("headers", "secure"),
+    [
+        ({}, False),
+        ({"host": "reid.example", "origin": "https://reid.example"}, True),
+        ({"forwarded": "for=192.0.2.1;proto=https"}, True),
+        # Uvicorn would not believe this of a proxy on another host.
+        ({"x-forwarded-proto": "https, http"}, True),
+    ],
+)
+def test_the_cookie_is_secure_behind_an_https_proxy(console, service, headers, secure):
+    key = add_account(service.store, "test", "guard", "viewer")
+    assert (
+        "Secure" in console.post("/signin", data={"key": key}, headers=headers).headers["set-cookie"]
+    ) == secure
+
+
+def test_an_account_can_be_added_before_the_first_run(tmp_path, gallery_address):
+    file = write_settings(tmp_path, {"west": "rtsp://127.0.0.1:9/"}, gallery={"url": str(gallery_address)})
+    words = command("reid", "accounts", "add", "guard", "--role", "operator", "--gallery", file)
+    key = subprocess.check_output(words, cwd=ROOT, text=True)
+    with opened(gallery_address) as gallery:
+        assert find_account(gallery.store, key_hash(key)) == Account("guard", "operator")
 
 
 @pytest.mark.parametrize(

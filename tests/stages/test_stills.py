@@ -11,7 +11,7 @@ from stages.detection.choice import load_detector
 from stages.errors import InputError
 from stages.files import encode_jpeg, read_image
 from stages.inference.examples import stock_people, stock_photo
-from stages.probes import SeveralPeople, read_probe
+from stages.probes import SeveralPeople, read_probes
 from tests.support.painted import RED, PaintDetector, PaintEmbedder, scene
 
 RGB = stock_people(160)[0]
@@ -69,13 +69,15 @@ def test_a_small_file_of_very_many_pixels_is_refused_before_it_is_decoded(side):
     content = saved(Image.new("1", (side, side)), "PNG").getvalue()
     # Without its pixels, any attempt to decode it would fail in another way.
     with pytest.raises(InputError, match=r"a\.png has more pixels"):
-        read_probe([("a.png", content[:200])], None, None)
+        read_probes([("a.png", content[:200])], None, None)
 
 
 @pytest.fixture(scope="module")
 def probe(yolo_weights):
     detector = load_detector(yolo_weights)
-    return lambda picture: read_probe([("a.jpg", encode_jpeg(picture))], lambda: detector, PaintEmbedder())
+    return lambda picture: read_probes([("a.jpg", encode_jpeg(picture))], lambda: detector, PaintEmbedder())[
+        0
+    ]
 
 
 def test_an_upright_photo_is_cut_to_its_person_and_a_crop_is_left_whole(probe):
@@ -96,7 +98,7 @@ def test_a_hand_that_reaches_into_the_picture_is_nobody():
     picture = scene([], 0)
     picture[:70, 100:190] = RED
     with pytest.raises(InputError, match="Nobody was found"):
-        read_probe([("a.jpg", encode_jpeg(picture))], PaintDetector, PaintEmbedder())
+        read_probes([("a.jpg", encode_jpeg(picture))], PaintDetector, PaintEmbedder())
 
 
 def test_small_people_are_found_in_a_4k_still(probe):

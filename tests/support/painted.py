@@ -12,6 +12,7 @@ from PIL import ExifTags, Image
 
 from pipeline.service.models import SiteModels
 from pipeline.settings import load_settings
+from stages.appearance.clothes import LOWER, UPPER
 from stages.detection.detections import Detections, DetectorProfile
 from stages.vectors import unit
 
@@ -110,6 +111,13 @@ class PaintEmbedder:
 
     def __call__(self, crops):
         return np.array([unit(self._describe(crop)) for crop in crops], np.float32).reshape(-1, 128)
+
+    def discriminants(self):
+        """For `stages.appearance.clothes`. Nobody has a bag."""
+        hues, rows = {"red": 0, "yellow": 1, "green": 2, "blue": 4}, []
+        for codes, colours in zip(self._codes, (UPPER, LOWER), strict=True):
+            rows.append(np.array([[*codes[hues.get(colour, 6)], 0] for colour in colours]))
+        return [*rows, np.zeros((2, 129))]
 
     def _describe(self, crop):
         vector = np.zeros(128, np.float32)

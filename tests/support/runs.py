@@ -86,7 +86,7 @@ def running(folder, cameras, gallery, settings=None, **options):
     plan = Plan(file, folder / "out", gallery, **options)
     with ThreadPoolExecutor(1) as pool:
         site = painted_site(file)
-        result = pool.submit(run_live, site, plan, partial(console_beside, site, gallery))
+        result = pool.submit(run_live, site, plan, partial(console_beside, site, plan))
         try:
             yield result
         finally:
@@ -95,9 +95,10 @@ def running(folder, cameras, gallery, settings=None, **options):
 
 
 @contextmanager
-def live_sink(folder, gallery, out="out", settings=None, monitor=None, **plan):
+def live_sink(folder, gallery, out="out", settings=None, monitor=None, cameras=None, **plan):
     """A live run without its cameras. Give it messages with `take`."""
-    file = write_settings(folder, dict.fromkeys(("west", "east"), "rtsp://127.0.0.1:9/"), **settings or {})
+    cameras = cameras or dict.fromkeys(("west", "east"), "rtsp://127.0.0.1:9/")
+    file = write_settings(folder, cameras, **settings or {})
     plan = Plan(file, folder / out, gallery, **plan)
     with ExitStack() as stack:
         output = stack.enter_context(closing(Output(plan, LIVE)))

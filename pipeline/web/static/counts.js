@@ -1,4 +1,8 @@
-import { action, api, count, duration, field, h } from "./common.js";
+// Visitors, occupancy, dwell and routes.
+
+import { api } from "./api.js";
+import { field, filled, form, h, table } from "./dom.js";
+import { count, dayAndTime, duration } from "./words.js";
 
 const MOST_BARS = 24 * 14;
 
@@ -17,8 +21,6 @@ function chart(label, points) {
   return h("div.card", h("div.bars", { role: "img", ariaLabel: `${label}, at most ${most}` }, bars), h("div.ends", ends));
 }
 
-const table = (headings, rows) => h("div.card", h("table", h("tr", headings.map((each) => h("th", each))), rows.map((row) => h("tr", row.map((cell) => h("td", cell))))));
-
 function occupancy(report) {
   const plot = h("div");
   const place = h("select", { ariaLabel: "Place" }, report.places.map((each) => h("option", { value: each.place }, each.place)));
@@ -30,8 +32,7 @@ function occupancy(report) {
   return [h("div.row", place), plot];
 }
 
-async function results(query) {
-  const report = await api(`report?${query}`);
+function results(report, query) {
   if (!report.hours.length) return [h("p.empty", "Nobody was seen in this period.")];
   const heading = (text, name) => h("h2", text, " ", h("a", { href: `/api/report/${name}.csv?${query}` }, "CSV"));
   const places = report.places.map((row) => [row.place, row.visitors, row.visits, row.peak, duration(row.median_seconds), duration(row.longest_seconds)]);
@@ -51,11 +52,10 @@ async function results(query) {
 }
 
 export async function counts() {
-  const shown = h("div", await results(""));
-  const form = h("form.row", field("From", { type: "datetime-local", name: "since" }), field("Until", { type: "datetime-local", name: "until" }), h("button", "Count"));
-  form.onsubmit = action(async () => {
-    const query = new URLSearchParams([...new FormData(form)].filter(([, value]) => value));
-    shown.replaceChildren(h("div", await results(query)));
-  });
-  return h("section", h("h1", "Counts"), form, shown);
+  const recent = await api("report?recent=true");
+  const since = recent.since ? dayAndTime(new Date(recent.since)).join("T").slice(0, 16) : "";
+  const shown = h("div", results(recent, filled([["since", recent.since]])));
+  const recount = async (data) => shown.replaceChildren(h("div", results(await api(`report?${filled(data)}`), filled(data))));
+  const period = [field("From", { type: "datetime-local", name: "since", value: since }), field("Until", { type: "datetime-local", name: "until" })];
+  return h("section", h("h1", "Counts"), form(".row", recount, period, h("button", "Count")), shown);
 }
