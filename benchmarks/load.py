@@ -1,36 +1,27 @@
-"""What cameras cost: an empty scene, many recordings, live 720p cameras, and starting up.
+"""What cameras cost: many recordings, live 1080p cameras, and starting up.
 
-python -m benchmarks.load --data DIR --models DIR [empty] [many] [live] [start] [--cameras 8 24]
+python -m benchmarks.load --data DIR --models DIR [many] [live] [start] [--cameras 8 24]
 """
 
 import subprocess
 import sys
 import tempfile
 import time
-from collections import Counter
-from contextlib import redirect_stdout
 from functools import cache
-from itertools import islice
 from pathlib import Path
 
-import av
-import cv2
 import numpy as np
 
 from benchmarks import footage, peer
+from benchmarks.quiet_scenes import encode, pictures
 from benchmarks.soak import LOGIN, live_run
-from pipeline.runtime.plan import Plan
-from pipeline.runtime.replay import run_replay
-from pipeline.service.models import SiteModels
-from pipeline.settings import load_settings
-from stages.reading.decoding import decode
 from stages.reading.recording import Recording
-from tests.support.painted import write_settings, write_video
+from tests.support.painted import write_video
 from tests.support.servers import RtspServer
 
-FPS, BUSY_SECONDS, PHASES = 15, 8, 5
+FPS, BUSY_SECONDS, PHASES = 15, 8, 10
 # As a camera's stream would be.
-ENCODING = "-c:v libx264 -preset veryfast -b:v 2M -bf 0 -g 30 -pix_fmt yuv420p"
+ENCODING = "-c:v libx264 -preset veryfast -tune zerolatency -b:v 3M -maxrate 3M -bufsize 3M -g 30"
 
 
 def ffmpeg(*words, **options):
@@ -39,43 +30,17 @@ def ffmpeg(*words, **options):
 
 @cache
 def clips(data, work):
-    """Eight seconds of the PETS view at 720p with sensor noise: with its crowd, and with nobody."""
-    frames = [
-        cv2.resize(f.image[100:532], (1280, 720))
-        for f in islice(Recording(data / "pets/vtest.avi").frames(), 200)
+    """Eight seconds of the PETS view at 1080p with sensor noise: with its crowd, and with nobody."""
+    return [
+        encode(work / f"1080p-{name}.mp4", pictures(data, BUSY_SECONDS, FPS, busy), FPS, ENCODING)
+        for name, busy in (("busy", (0, BUSY_SECONDS)), ("empty", (0, 0)))
     ]
-    ground, rng = np.median(frames[::10], axis=0).astype(np.uint8), np.random.default_rng(0)
-    for name in ("busy", "empty"):
-        source = f"-f rawvideo -pix_fmt rgb24 -s 1280x720 -r {FPS} -i -".split()
-        with ffmpeg(*source, *ENCODING.split(), work / f"{name}.mp4", stdin=subprocess.PIPE) as encoder:
-            for index in range(BUSY_SECONDS * FPS):
-                picture = frames[120 + index * 10 // FPS] if name == "busy" else ground
-                encoder.stdin.write(
-                    cv2.add(picture, rng.integers(-3, 4, (720, 1280, 3), np.int8), dtype=cv2.CV_8U)
-                )
-    return work / "busy.mp4", work / "empty.mp4"
 
 
 def joined(path, parts):
     path.with_suffix(".txt").write_text("".join(f"file '{part.absolute()}'\n" for part in parts))
     ffmpeg("-f", "concat", "-safe", 0, "-i", path.with_suffix(".txt"), "-c", "copy", path).wait()
     return path
-
-
-def empty(options, folder):
-    clip = joined(folder / "long.mp4", [clips(options.data, options.work)[1]] * 50)
-    file = write_settings(folder, {"empty": str(clip)})
-    site, began = SiteModels(load_settings(file), options.models), time.process_time()
-    with av.open(clip) as container:
-        frames = sum(1 for _ in decode(container, Counter()))
-    decoding, _ = time.process_time() - began, (site.detector, site.embedder)
-    began = time.process_time()
-    with redirect_stdout(sys.stderr):
-        run_replay(site, Plan(file, folder / "out"))
-    ratio = (time.process_time() - began) / decoding
-    print(
-        f"an empty scene: {ratio:.2f} times the CPU of decoding ({1000 * decoding / frames:.1f} ms a frame)"
-    )
 
 
 def many(options, folder):
@@ -87,7 +52,7 @@ def many(options, folder):
 
 
 def live(options, folder):
-    """People are in view a fifth of the time, at different times on different cameras."""
+    """People are in view a tenth of the time, at different times on different cameras."""
     busy, still = clips(options.data, options.work)
     cycles = [
         joined(folder / f"{k}.mp4", [busy if n == k else still for n in range(PHASES)]) for k in range(PHASES)
@@ -141,7 +106,7 @@ def start(options, folder):
 
 
 def main():
-    parts, parser = {each.__name__: each for each in (empty, many, live, start)}, footage.parser(__doc__)
+    parts, parser = {each.__name__: each for each in (many, live, start)}, footage.parser(__doc__)
     parser.add_argument("parts", nargs="*")
     parser.add_argument(
         "--cameras", type=int, nargs="+", default=[8, 16, 32], help="counts of live cameras to try"

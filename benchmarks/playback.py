@@ -42,7 +42,9 @@ def make_hour(data, work):
     hour = work / "recorder/2026-03-04_12-00-00.mp4"
     if not hour.exists():
         hour.parent.mkdir(parents=True, exist_ok=True)
-        ffmpeg("-f", "lavfi", "-i", "color=c=gray:s=1920x1080:r=30:d=10", *_ENCODING.split(), work / "still.mp4")
+        ffmpeg(
+            "-f", "lavfi", "-i", "color=c=gray:s=1920x1080:r=30:d=10", *_ENCODING.split(), work / "still.mp4"
+        )
         ffmpeg("-stream_loop", 3, "-i", data / "crowds/mot17-09.mp4", *_ENCODING.split(), work / "busy.mp4")
         still = "file still.mp4\n" * (STILL_SECONDS // 10)
         (work / "parts.txt").write_text(f"{still}file busy.mp4\n{still}")

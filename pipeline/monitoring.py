@@ -28,6 +28,7 @@ SKIP_REASONS = "too_small", "too_brief", "never_clear", "never_moved"
 _STALLED_SECONDS = 30
 _CAMERA_COUNTS = {
     "frames": "Frames received.",
+    "undecoded": "Frames that were not decoded, since nothing moved.",
     "dropped": "Frames dropped to keep up.",
     "damaged_packets": "Packets that could not be decoded.",
     "tracks": "Finished tracks.",

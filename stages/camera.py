@@ -17,6 +17,7 @@ from stages.boxes import clipped, covered, feet, sizes
 from stages.detection.detections import Detections, Detector, DetectorProfile
 from stages.detection.regions import GivenDetections, RegionScheduler
 from stages.reading.frame import Frame
+from stages.reading.vigil import Vigil
 from stages.records import Shot, Sighting, Trail
 from stages.silhouettes import Background
 from stages.tracking import quality, walk
@@ -76,6 +77,7 @@ class CameraStages:
         in_view: the latest box of each sighting.
         zones: polygons in fractions of the frame. Someone who crosses an edge is reported at once.
         sighting_of: the sighting's id for each detection of the latest look that is on a track.
+        vigil: tells a reader when it need not decode.
     """
 
     def __init__(self, options: CameraOptions, detector: Detector | None, embedder: Embedder) -> None:
@@ -85,6 +87,7 @@ class CameraStages:
         self.seconds = dict.fromkeys(("all", "detect", "embed"), 0.0)
         self.in_view: dict[str, np.ndarray] = {}
         self.sighting_of: dict[int, str] = {}
+        self.vigil = Vigil()
         self.zones: Sequence[np.ndarray] = ()
         self._tracker = Tracker(self._profile.confident_score, embedder.threshold)
         self._buffers: dict[Track, TrackBuffer] = {}
@@ -109,6 +112,10 @@ class CameraStages:
             )
         self._time, self._frame_number = frame.time, frame.number
         interval = max(self._profile.interval, 0 if self._hurry else _CALM_SECONDS)
+        if frame.still:
+            self.vigil.note(frame.time, stirring=False)
+            findings.backdrop = self._backdrop.take(frame, self._background)
+            return findings
         if isinstance(self._regions, GivenDetections):
             self._regions.latest = given or Detections()
         # Of the frames around the due time, the nearest.
@@ -116,12 +123,20 @@ class CameraStages:
             return findings
         with self._timed("all"):
             self._look_at(frame, findings)
+        self.vigil.note(frame.time, self._is_stirring())
         return findings
 
     @property
     def idle(self) -> bool:
         """Nobody who has moved is being followed."""
         return not any(buffer.moved for buffer in self._buffers.values())
+
+    def _is_stirring(self) -> bool:
+        """Whether the next frames are wanted even if they show no change."""
+        unsettled = any(
+            not track.standing or track.missed_since is not None for track in self._tracker.tracks
+        )
+        return unsettled or not self.idle or self._options.every_frame or not self._detector
 
     @contextmanager
     def _timed(self, stage: str) -> Iterator[None]:

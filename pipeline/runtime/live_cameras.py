@@ -42,13 +42,17 @@ class RunningCamera:
     def __init__(self, site: SiteModels, name: str, messages: _Messages) -> None:
         self.name, self.settings, self._messages = name, site.settings.cameras[name], messages
         self._camera = LiveCamera(
-            camera_address(self.settings), site.view(name), self._changed, camera_trust(self.settings)
+            camera_address(self.settings),
+            site.view(name),
+            self._changed,
+            camera_trust(self.settings),
+            lambda: self.stages.vigil,
         )
         self._new_stages = lambda: site.stages(name, secrets.token_hex(6))
         self.stages, self._failed_at = self._new_stages(), -np.inf
         self.latest: tuple[Frame, dict[str, np.ndarray]] | None = None
         self.lag = self.fps = 0.0
-        self._counted = time.monotonic(), 0
+        self._counted: tuple[float, int] | None = None
         self._site, self._heartbeat, self._frame_time = site, Heartbeat(), time.time()
         self._skipping, self._at_last_track = "", Counter[str]()
         self.stop, self.thread = threading.Event(), threading.Thread(target=self._work, daemon=True)
@@ -72,7 +76,7 @@ class RunningCamera:
             for frame in self._camera.frames(self.stop):
                 if frame:
                     self._frame_time = frame.time
-                    self.lag = max(0, time.time() - frame.time)
+                    self.lag = 0 if frame.still else max(0, time.time() - frame.time)
                     self._process(frame)
                     self.latest = frame, self.stages.in_view
                 elif self.state != "online":
@@ -101,10 +105,14 @@ class RunningCamera:
             self._messages.put(Message.of(self.name, self._frame_time, findings, in_view=in_view))
 
     def _count_rate(self) -> None:
-        (since, before), now = self._counted, time.monotonic()
-        if now > since + _RATE_SECONDS:
-            frames = self._camera.counts["frames"]
-            self.fps, self._counted = (frames - before) / (now - since), (now, frames)
+        """By the frames' own times, since those of an empty scene come in bursts."""
+        if self.latest is None:
+            self.fps, self._counted = 0.0, None
+        elif self._counted is None:
+            self._counted = self.latest[0].time, self.latest[0].number
+        elif abs(seconds := self.latest[0].time - self._counted[0]) > _RATE_SECONDS:
+            self.fps = max(0, (self.latest[0].number - self._counted[1]) / seconds)
+            self._counted = self.latest[0].time, self.latest[0].number
 
     def _tell_if_skipping(self) -> None:
         """Says so once, when many tracks in a row have been of no use."""

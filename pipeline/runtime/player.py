@@ -35,7 +35,7 @@ def play(site: SiteModels, cue: Cue, halted: Callable[[], bool]) -> Iterator[Mes
     now = told_at = began = marked_at = batch.start + (Bookmark(*mark).elapsed if mark else 0)
     stages, marks, view = _stages(site, batch, mark[0] if mark else 0), list(batch.bookmarks), batch.view
     untold, interrupted, spans = 0, False, list(batch.spans)
-    heartbeat = Heartbeat()
+    heartbeat, recording.vigil = Heartbeat(), lambda: stages.vigil
     file = site.settings.cameras[cue.camera].detections
     given = DetectionFile(file) if file else None
     yield Message(cue.camera, now, batch=batch)
@@ -43,7 +43,11 @@ def play(site: SiteModels, cue: Cue, halted: Callable[[], bool]) -> Iterator[Mes
         if interrupted := halted():
             break
         resting = frame.time - began >= REST_SECONDS * (1 if stages.idle else _LONGEST_WAIT_FOR_REST)
-        if resting or frame.time - marked_at >= _BOOKMARK_SECONDS:
+        if resting and frame.still:
+            # Only a decoded frame can be found again.
+            stages.vigil.rouse()
+            resting = False
+        if not frame.still and (resting or frame.time - marked_at >= _BOOKMARK_SECONDS):
             marked_at = frame.time
             marks.append(recording.bookmark(frame))
         if resting:

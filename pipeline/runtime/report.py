@@ -16,7 +16,17 @@ from pipeline.service.mosaic import identity_colour
 from pipeline.terminal import tell
 from stages.tracking.quality import SMALLEST_HEIGHT
 
-_COUNTS = "frames", "dropped", "damaged_packets", "looks", "detections", "crops", "tracks", "tracks_with_gait"
+_COUNTS = (
+    "frames",
+    "undecoded",
+    "dropped",
+    "damaged_packets",
+    "looks",
+    "detections",
+    "crops",
+    "tracks",
+    "tracks_with_gait",
+)
 SKIPPED = {
     "too_small": f"too small (under {SMALLEST_HEIGHT} pixels tall)",
     "too_brief": "too brief (in view for under a second)",

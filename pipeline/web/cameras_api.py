@@ -67,6 +67,9 @@ def camera_picture(request: Request, service: Service, name: str, whole: bool = 
     `whole` is uncropped, which of a cropped camera is for admins.
     """
     camera = request.app.state.monitor.cameras().get(name)
+    if camera:
+        # An empty scene is not decoded unless someone watches it.
+        camera.stages.vigil.rouse()
     frame, boxes = (camera and camera.latest) or (None, {})
     if frame is None:
         videos = Videos(service.store)

@@ -6,7 +6,7 @@ import subprocess
 import sys
 import time
 from collections import Counter
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import replace
 from urllib.parse import urlsplit
@@ -15,9 +15,11 @@ import av
 from av.container import InputContainer
 
 from stages.reading.clock import LiveClock
-from stages.reading.decoding import Decoded, SourceError, checksum, decode, video_stream
+from stages.reading.decoding import Decoded, SourceError, checksum, video_stream
 from stages.reading.logins import LoginRefused, logging_in, refusal
+from stages.reading.skimming import skim
 from stages.reading.trust import TLS_PORTS, Trust, tunnel
+from stages.reading.vigil import Vigil
 
 OPEN_SECONDS = READ_SECONDS = 8.0
 # A playlist is silent for as long as a segment lasts.
@@ -35,11 +37,15 @@ _OPTIONS = {
 
 
 def camera_frames(
-    source: str | int, counts: Counter[str], trust: Trust | None = None, clock: LiveClock | None = None
+    source: str | int,
+    counts: Counter[str],
+    trust: Trust | None = None,
+    clock: LiveClock | None = None,
+    vigil: Callable[[], Vigil] | None = None,
 ) -> Generator[Decoded, None, None]:
     """Gives frames until the camera closes its stream. Raises SourceError."""
     trust, clock, frames = trust or Trust(), clock or LiveClock(), 0
-    with closing(_stream(source, counts, trust, clock)) as stream:
+    with closing(_stream(source, counts, trust, clock, vigil)) as stream:
         for decoded in stream:
             frames += 1
             yield decoded
@@ -69,7 +75,11 @@ def _snapshots(url: str, counts: Counter[str], trust: Trust, last: int) -> Itera
 
 
 def _stream(
-    source: str | int, counts: Counter[str], trust: Trust, clock: LiveClock
+    source: str | int,
+    counts: Counter[str],
+    trust: Trust,
+    clock: LiveClock,
+    vigil: Callable[[], Vigil] | None = None,
 ) -> Generator[Decoded, None, None]:
     with logging_in(str(source)) as admitted:
         try:
@@ -78,7 +88,7 @@ def _stream(
                 admitted()
                 stamped, packets = _has_stamps(container), container.demux(video_stream(container))
                 packets = clock.watch(packets, container.format.name == "hls") if stamped else packets
-                for decoded in decode(container, counts, packets):
+                for decoded in skim(container, counts, packets, vigil if stamped else None):
                     yield decoded if stamped else replace(decoded, stamp=None)
             return
         except (av.FFmpegError, OSError) as error:

@@ -2,7 +2,7 @@
 
 import zlib
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import av
@@ -26,15 +26,25 @@ class SourceError(ReidError):
 
 @dataclass(frozen=True)
 class Decoded:
-    """`stamp` is the frame's time by its stream's own clock, if there is one."""
+    """One picture of a stream.
+
+    Attributes:
+        stamp: its time by the stream's own clock, if there is one.
+        still: it was not decoded, since nothing moved. `frame` is an earlier one.
+        arrived: when its packet came, by the monotonic clock, if that was held back.
+    """
 
     frame: av.VideoFrame
     pixel_aspect: float = 1.0
     smeared: bool = False
     stamp: float | None = None
+    still: bool = False
+    arrived: float | None = None
 
     def as_frame(self, number: int, time: float, view: View) -> Frame:
-        return Frame(number, time, self.frame, view, view.pixel_aspect or self.pixel_aspect, self.smeared)
+        return Frame(
+            number, time, self.frame, view, view.pixel_aspect or self.pixel_aspect, self.smeared, self.still
+        )
 
 
 def video_stream(container: InputContainer) -> av.VideoStream:
@@ -61,37 +71,58 @@ def checksum(frame: av.VideoFrame) -> int:
     return zlib.crc32(small_grey(frame).tobytes())
 
 
-def decode(
-    container: InputContainer,
-    counts: Counter[str],
-    packets: Iterator[av.Packet] | None = None,
-    threads: int = 1,
-) -> Iterator[Decoded]:
+class Decoder:
     """Counts damaged and lost packets. Frames from there to the next key frame are marked smeared."""
-    stream = video_stream(container)
-    # In a run, cameras already keep the cores busy.
-    stream.cctx.thread_count, stream.cctx.thread_type = threads, "AUTO"
-    stream.cctx.options = {"max_pixels": str(MAX_FRAME_PIXELS)}
-    # A stream that is joined between key frames begins smeared.
-    pixel_aspect, smeared_for = float(stream.sample_aspect_ratio or 1), _LONGEST_SMEAR
-    lost, damaged_at = LostFrames(stream), None
-    for packet in packets or container.demux(stream):
-        damaged = packet.size > 0 and (lost.before(packet) or packet.is_corrupt)
+
+    def __init__(self, stream: av.VideoStream, counts: Counter[str], threads: int = 1) -> None:
+        # In a run, cameras already keep the cores busy.
+        stream.cctx.thread_count, stream.cctx.thread_type = threads, "AUTO"
+        stream.cctx.options = {"max_pixels": str(MAX_FRAME_PIXELS)}
+        self._stream, self._counts, self._lost = stream, counts, LostFrames(stream)
+        self._pixel_aspect = float(stream.sample_aspect_ratio or 1)
+        # A stream that is joined between key frames begins smeared.
+        self._smeared_for = _LONGEST_SMEAR
+        self._damaged_at: int | None = None
+
+    def all(self, packets: Iterable[av.Packet]) -> Iterator[Decoded]:
+        for packet in packets:
+            yield from self.frames(packet, self.is_damaged(packet))
+
+    def is_damaged(self, packet: av.Packet) -> bool:
+        """Call it once for each of the stream's packets, in order."""
+        return packet.size > 0 and (self._lost.before(packet) or packet.is_corrupt)
+
+    def frames(self, packet: av.Packet, damaged: bool) -> Iterator[Decoded]:
         try:
             frames = packet.decode()
         except av.FFmpegError:
             frames, damaged = [], True
         if damaged:
-            counts["damaged_packets"] += 1
-            smeared_for, damaged_at = _LONGEST_SMEAR, packet.pts
+            self._counts["damaged_packets"] += 1
+            self._smeared_for, self._damaged_at = _LONGEST_SMEAR, packet.pts
         for frame in frames:
             assert isinstance(frame, av.VideoFrame)
-            smeared_for -= 1
+            self._smeared_for -= 1
             if frame.is_corrupt:
-                counts["damaged_packets"] += not damaged
-                smeared_for = _LONGEST_SMEAR
+                self._counts["damaged_packets"] += not damaged
+                self._smeared_for = _LONGEST_SMEAR
             elif frame.key_frame:
                 # The decoder may have held back a key frame from before the damage.
-                earlier = damaged_at is not None and frame.pts is not None and frame.pts <= damaged_at
-                smeared_for, damaged_at = _LONGEST_SMEAR * earlier, None
-            yield Decoded(frame, pixel_aspect, smeared_for > 0, frame.time)
+                earlier = (
+                    self._damaged_at is not None and frame.pts is not None and frame.pts <= self._damaged_at
+                )
+                self._smeared_for, self._damaged_at = _LONGEST_SMEAR * earlier, None
+            yield Decoded(frame, self._pixel_aspect, self._smeared_for > 0, frame.time)
+
+    def drain(self) -> list[Decoded]:
+        """Gives the frames that it has held back. It then goes on from any key frame."""
+        end = av.Packet()
+        end.stream, end.time_base = self._stream, self._stream.time_base
+        frames = list(self.frames(end, damaged=False))
+        self._stream.cctx.flush_buffers()
+        return frames
+
+
+def decode(container: InputContainer, counts: Counter[str]) -> Iterator[Decoded]:
+    stream = video_stream(container)
+    return Decoder(stream, counts).all(container.demux(stream))

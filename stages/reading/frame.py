@@ -57,6 +57,7 @@ class Frame:
         time: seconds since 1970 in UTC.
         pixel_aspect: the width of a stored pixel over its height.
         smeared: decoded from damaged data, so unfit to enrol.
+        still: nothing moved, so it was not decoded, and shows an earlier picture.
     """
 
     number: int
@@ -65,6 +66,7 @@ class Frame:
     view: View
     pixel_aspect: float = 1.0
     smeared: bool = False
+    still: bool = False
 
     @classmethod
     def from_array(cls, number: int, time: float, rgb: np.ndarray, view: View | None = None) -> "Frame":

@@ -1,5 +1,6 @@
 """Keeps a live camera connected, and hands its frames to the stages."""
 
+import math
 import threading
 import time
 from collections import Counter, deque
@@ -12,6 +13,7 @@ from stages.reading.decoding import SourceError
 from stages.reading.frame import Frame, View
 from stages.reading.logins import REFUSED_SECONDS, LoginRefused, with_login
 from stages.reading.trust import Trust
+from stages.reading.vigil import Vigil
 
 __all__ = ["LiveCamera", "with_login"]
 
@@ -19,12 +21,14 @@ LONGEST_RETRY_SECONDS = 30.0
 # A camera that is starting up may refuse a password that is right.
 _FIRST_REFUSAL_SECONDS = 60.0
 _WAITING_FRAMES = 12
+_STILL_SECONDS, _CATCHING_UP_SECONDS = 1.0, 3.0
 
 
 class LiveCamera:
     """Reads on a thread of its own and reconnects for ever. A slow consumer loses the oldest frames.
 
-    `on_change` is told None when frames start to come, and the reason when they stop.
+    `on_change` is told None when frames start to come, and the reason when they stop. With a `vigil`,
+    stretches in which nothing moves are not decoded, and give a `still` frame now and then.
     """
 
     def __init__(
@@ -33,7 +37,9 @@ class LiveCamera:
         view: View,
         on_change: Callable[[str | None], None],
         trust: Trust | None = None,
+        vigil: Callable[[], Vigil] | None = None,
     ) -> None:
+        self._vigil = vigil
         self._source, self._view, self._on_change, self._trust = source, view, on_change, trust
         self.counts: Counter[str] = Counter()
         self.state = "connecting"
@@ -78,7 +84,10 @@ class LiveCamera:
 
     def _read(self, stop: threading.Event) -> None:
         self.clock.reconnect()
-        with closing(camera_frames(self._source, self.counts, self._trust, self.clock)) as stream:
+        handed_at = behind_until = -math.inf
+        with closing(
+            camera_frames(self._source, self.counts, self._trust, self.clock, self._vigil)
+        ) as stream:
             for decoded in stream:
                 if stop.is_set():
                     return
@@ -87,9 +96,16 @@ class LiveCamera:
                     self.counts["connections"] += 1
                     self._on_change(None)
                 self.counts["frames"] += 1
-                moment = self.clock.time_of(decoded.stamp, time.monotonic())
+                now = time.monotonic()
+                moment = self.clock.time_of(decoded.stamp, decoded.arrived or now)
+                if decoded.still and moment < handed_at + _STILL_SECONDS:
+                    continue
+                if decoded.arrived:
+                    # Frames that were held back come all at once, and are no sign of falling behind.
+                    behind_until = max(behind_until, now + min(now - decoded.arrived, _CATCHING_UP_SECONDS))
                 frame = decoded.as_frame(self.counts["frames"], self.clock.utc(moment), self._view)
-                self._hand_over(frame, moment + self.clock.patience)
+                self._hand_over(frame, max(moment + self.clock.patience, behind_until))
+                handed_at = moment
 
     def _hand_over(self, frame: Frame, deadline: float) -> None:
         with self._changed:

@@ -2,7 +2,7 @@
 
 from bisect import bisect_right
 from collections import Counter
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing, suppress
 from datetime import tzinfo
 from itertools import islice
@@ -14,12 +14,14 @@ import av
 from stages.cores import usable_cores
 from stages.errors import InputError
 from stages.files import IMAGE_SUFFIXES, read_image
-from stages.reading.decoding import Decoded, SourceError, checksum, decode, frame_seconds, video_stream
+from stages.reading.decoding import Decoded, SourceError, checksum, frame_seconds, video_stream
 from stages.reading.frame import Frame, View
 from stages.reading.leaps import Leap
 from stages.reading.listing import list_files
 from stages.reading.overlap import repeated_frames
 from stages.reading.segments import Segment, Survey, open_video, unreadable
+from stages.reading.skimming import skim
+from stages.reading.vigil import Vigil
 
 IMAGE_FPS = 10.0
 # A longer step between two frames is a broken timestamp rather than a pause in recording.
@@ -67,6 +69,7 @@ class Recording:
         starts: what tells each file's start, if anything does.
         problems: files that could not be read, each with the reason.
         notes: assumptions that the user should know of.
+        vigil: set it, and stretches in which nothing moves come as `still` frames.
     """
 
     def __init__(
@@ -85,6 +88,7 @@ class Recording:
     ) -> None:
         self.view, self.fps, self._played = view or View(), fps, played
         self.counts: Counter[str] = Counter()
+        self.vigil: Callable[[], Vigil] | None = None
         files = files or list_files(source)
         survey = Survey.of(files)
         paced = survey.images and fps is not None and not pattern
@@ -178,11 +182,15 @@ class Recording:
                 1 / (self.fps or IMAGE_FPS),
             )
             return
+        # The files that are read only to compare them have counts of their own.
+        vigil = self.vigil if counts is self.counts else None
         for seeking in (True, False) if mark and mark.stamp is not None else (False,):
             with open_video(segment.path) as container:
                 usual = 1 / self.fps if self.fps else frame_seconds(video_stream(container))
                 leap = Leap(container)
-                frames = decode(container, counts, leap.packets(), 1 if ahead is None else usable_cores())
+                frames = skim(
+                    container, counts, leap.packets(), vigil, 1 if ahead is None else usable_cores()
+                )
                 if mark and seeking:
                     first = _seek(leap, frames, mark)
                 else:
