@@ -3,8 +3,8 @@
 python -m benchmarks.empty --data DIR --models DIR [ENCODING...] [--crossings]
 
 Each clip is five minutes with sensor noise and a burnt-in clock, and a crowd for 10 s. With --crossings it is
-two minutes in which twelve people, 60 to 400 pixels tall, each show for 1.6 s between two key frames. Both are
-played again with every frame decoded, which shows whom there is to find. Models are loaded beforehand.
+two minutes in which twelve people, 60 to 400 pixels tall, each show for 1.6 s between two key frames. Both
+are also played with every frame decoded, which shows whom there is to find. Models are loaded beforehand.
 """
 
 import io
@@ -90,7 +90,8 @@ def main():
         )
         peer = cpu_seconds(resource.RUSAGE_CHILDREN) - began
         print(
-            f"{name}: {seconds / peer:.2f} times FFmpeg's {peer:.1f} s, and {whole_seconds / peer:.2f} decoding all. "
+            f"{name}: {seconds / peer:.2f} times FFmpeg's {peer:.1f} s, "
+            f"and {whole_seconds / peer:.2f} decoding all. "
             f"{camera['undecoded'] / camera['frames']:.0%} of frames undecoded. "
             f"{camera['tracks']} of {whole['tracks']} tracks, {len(frames)} of {len(whole_frames)} boxes",
             flush=True,

@@ -1,4 +1,4 @@
-"""1080p footage in which little happens: the PETS view with sensor noise, a burnt-in clock, and few people."""
+"""1080p footage in which little happens: the PETS view with sensor noise, a clock and few people."""
 
 import subprocess
 from dataclasses import dataclass

@@ -4,6 +4,7 @@ python -m benchmarks.speed --data DIR --models DIR
 """
 
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from benchmarks import footage
 from benchmarks.footage import total
 from benchmarks.peer import track_videos
 from pipeline.evaluation.site import JudgedReplay
-from pipeline.evaluation.site_labels import labels_from_rows
+from pipeline.evaluation.site_labels import Labels, labels_from_rows
 from pipeline.evaluation.site_tracking import tracking_scores
 
 PEER_MEMORY_FRAMES = 30
@@ -24,6 +25,29 @@ def compare(name, cameras, options):
     peer, tracks = track_videos([camera["source"] for camera in cameras.values()], options.models)
     print(f"{name}: {ours:.0f} frames a second, the peer {peer:.1f}: {ours / peer:.2f} times", flush=True)
     return tracks
+
+
+def crowds(options):
+    """Two copies of each. At 30 fps a careful user would give the peer only every third frame."""
+    for name, stride in (("mot17-09", 3), ("pets-s2l2", 1)):
+        video, labels = (str((options.data / f"crowds/{name}.{kind}").absolute()) for kind in ("mp4", "csv"))
+        rows = {
+            "the peer": compare(name, {each: {"source": video} for each in ("cam", "copy")}, options)[video]
+        }
+        if stride > 1:
+            rate, tracks = track_videos([video] * 2, options.models, stride)
+            rows[f"the peer with vid_stride {stride}, at {rate:.0f} frames a second"] = tracks[video]
+        ours = JudgedReplay.read(options.work / name, Path(labels))
+        found = {"ours": ours.found["cam"]} | {who: labels_from_rows(own) for who, own in rows.items()}
+        for who, own in found.items():
+            pair = tuple(on_every(stride, each) for each in (ours.truth["cam"], own))
+            print(
+                f"  IDF1 on the frames that all look at, {who}: {tracking_scores([pair])['idf1']}", flush=True
+            )
+
+
+def on_every(stride, labels):
+    return Labels(*(column[labels.frames % stride == 0] for column in vars(labels).values()))
 
 
 def against_every_frame(options):
@@ -64,6 +88,7 @@ def main():
                 name, *(tracking_scores([pair])["idf1"] for pair in pairs)
             )
         )
+    crowds(options)
     caviar = {
         f"{scene}-{name}": camera
         for scene in footage.CAVIAR_SCENES

@@ -125,9 +125,8 @@ def edit_words(action: str, facts: Mapping[str, Any]) -> str:
         defaultdict(str, facts, who=who, whom=_object_words(action, facts, who))
     )
     if moved := facts.get("moved"):
-        words += f", which moved {counted(moved, 'sighting')} " + (
-            f"to person {facts['to']}" if facts.get("to") else "back"
-        )
+        where = f"to person {facts['to']}" if facts.get("to") else "back"
+        words += f", which moved {counted(moved, 'sighting')} {where}"
     elif moved == 0 and "to" in facts and action in ("confirm", "reject"):
         words += ", which moved no sighting"
     return f"{words}."
@@ -138,11 +137,8 @@ def _object_words(action: str, facts: Mapping[str, Any], who: str) -> str:
         return people_words(facts["absorbed"]) if facts.get("absorbed") else "an undecided track"
     if action == "search":
         by = {"picture": "a picture", "filter": "filters"}.get(facts.get("by", ""), "a sighting")
-        return by + (
-            f", and found {people_words(found)}"
-            if (found := [*filter(None, facts.get("matched", ()))])
-            else ""
-        )
+        found = [each for each in facts.get("matched", ()) if each]
+        return f"{by}, and found {people_words(found)}" if found else by
     if action == "erase" and not facts.get("identity"):
         return counted(len(facts.get("sightings", ())), "sighting")
     return facts.get("account") or ("everyone" if action == "sign-out" else who)

@@ -8,13 +8,7 @@ import numpy as np
 
 from pipeline.events import event_seconds
 from pipeline.gallery import codec, tables
-from pipeline.gallery.reading import (
-    NotFound,
-    facts_of,
-    find_event,
-    missing_event,
-    missing_sighting,
-)
+from pipeline.gallery.reading import NotFound, facts_of, find_event, missing_event, missing_sighting
 from pipeline.gallery.store import Snapshot, numbered
 from pipeline.service.journeys import legs
 from pipeline.service.views import JsonObject

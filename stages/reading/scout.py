@@ -1,7 +1,7 @@
 """Finds where an H.264 or H.265 stream moves, from single packets.
 
 A predicted frame holds only what has changed since the frame before. Decoded alone, it is flat grey but for
-those changes. Unlike a packet's size, that shows a small person through sensor noise and at a constant bit rate.
+those changes. Unlike a packet's size, that shows a small person through noise and at a constant bit rate.
 """
 
 from typing import Any

@@ -1,7 +1,7 @@
 """Decodes only the stretches of a stream in which something may have moved.
 
-While the stages are calm, the packets since the last key frame are held and a scout samples them. If it sees
-nothing up to the next key frame, each becomes a `still` repeat of the last picture, so that frames keep their
+While the stages are calm, the packets from a key frame on are held and a scout samples them. If it sees
+nothing up to a later key frame, each becomes a `still` repeat of the last picture, so that frames keep their
 numbers and times. Otherwise all of them are decoded after all.
 """
 
@@ -111,7 +111,9 @@ class _Skimmer:
 
     def _asleep(self, item: _Held) -> Iterator[Decoded]:
         packet = item.packet
-        usual = packet.pts is not None and not item.damaged and len(self._held) < _MOST_HELD
+        if overfull := len(self._held) >= _MOST_HELD:
+            self._vigil().note_alarm(None, at_once=True)
+        usual = packet.pts is not None and not item.damaged and not overfull
         compared = packet.is_keyframe and _seconds(packet) - _seconds(self._held[0].packet) >= _KEY_SECONDS
         if usual and not packet.is_keyframe and _seconds(packet) < self._newest:
             # It is shown before the frame that it follows, which tells more.

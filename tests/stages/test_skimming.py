@@ -21,7 +21,7 @@ FPS, SHAPE = 10, (480, 640)
 CROSSER = Walker(RED, BLUE, enters=24.3, leaves=25.8, x=200, feet=300, height=70)
 ENCODINGS = {
     "plain.mp4": "-c:v libx264 -preset veryfast -bf 0 -g 20 -sc_threshold 0",
-    "constant-rate.ts": "-c:v libx264 -preset veryfast -tune zerolatency -b:v 1M -maxrate 1M -bufsize 1M -g 20",
+    "constant.ts": "-c:v libx264 -preset veryfast -tune zerolatency -b:v 1M -maxrate 1M -bufsize 1M -g 20",
     "open-groups.mkv": "-c:v libx264 -preset veryfast -x264-params open-gop=1:keyint=40",
     "h265.mp4": "-c:v libx265 -preset ultrafast -x265-params keyint=40:log-level=none",
     "10-bit.mp4": "-c:v libx264 -preset veryfast -pix_fmt yuv420p10le -g 40",
