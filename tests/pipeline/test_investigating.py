@@ -268,9 +268,7 @@ def test_every_page_is_accessible_and_fits(site, red, new_page, tmp_path, width,
         page.evaluate(f"document.documentElement.style.fontSize = '{font}%'")
         others = "watchlist", "enroll", "cameras", "draw/west", "counts", "edits", "audit", "accounts"
         for at in ("alerts", f"search/{alert['to']['sighting']}", "people", *others, f"person/{red}"):
-            heading = page.locator("main h1").element_handle()
             go(page, at)
-            heading.wait_for_element_state("hidden")
             assert "cannot be shown" not in page.locator("main h1").inner_text()
             check(at)
         for name in ("Play the journey", "Export case", "Erase"):

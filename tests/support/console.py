@@ -30,7 +30,10 @@ def press(within, name):
 
 
 def go(page, at):
+    """The page before stays until this one is ready, and may have the same fields."""
+    before = page.locator("main > section").element_handle()
     page.goto(f"{page.url.partition('#')[0]}#{at}")
+    before.wait_for_element_state("hidden")
 
 
 def upload(page, *photos):
