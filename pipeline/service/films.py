@@ -109,8 +109,7 @@ class Film:
 
 
 def play(service: GalleryService, who: str, scenes: Sequence[Scene], at: float = 0) -> Iterator[bytes]:
-    if not at:
-        service.audit(who, "play", identity=scenes[-1].identity)
+    service.audit(who, "play", identity=scenes[-1].identity)
     return Film(service.store).mp4(scenes, at)
 
 

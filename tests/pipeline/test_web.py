@@ -110,6 +110,14 @@ def test_an_operator_may_do_all_but_erase_draw_and_manage_accounts(console, serv
     assert console.put(f"/api/identities/{enrolled}/name", json={"name": " "}).status_code == 403
 
 
+@pytest.mark.parametrize("at", [0, 0.01, 2])
+def test_playing_is_audited_wherever_it_starts(console, service, at):
+    console.headers.update(bearer(service, "viewer"))
+    assert console.get(f"/api/film.mp4?identity=1&at={at}").content[4:8] == b"ftyp"
+    entry = read_audit(service.store, "", 1)[0]
+    assert (entry["who"], entry["words"]) == ("viewer", "Played video of person 1.")
+
+
 def test_only_an_admin_sees_beyond_a_crop(tmp_path, cameras):
     replay(tmp_path, cameras | {"west": cameras["west"] | {"crop": [0, 0, 0.5, 1]}})
     with (
