@@ -13,7 +13,7 @@ from benchmarks.sites import SITES
 from pipeline.evaluation.site_labels import read_labels
 from pipeline.runtime.cues import cue_camera, finished_cues
 from pipeline.runtime.player import play
-from pipeline.runtime.transport import ThreadStream, in_footage_order
+from pipeline.runtime.transport import ThreadStream, drawn, in_footage_order
 from pipeline.service.footage import Footage
 from pipeline.service.models import SiteModels, limit_threads
 from pipeline.settings import load_settings
@@ -97,4 +97,4 @@ def _play(cameras, models):
         streams = [
             ThreadStream(partial(play, site, cue), threading.Event()) for cue in finished_cues(cues, site)
         ]
-        return list(filter(None, in_footage_order(map(iter, streams)))), site.embedder.threshold
+        return list(filter(None, in_footage_order(map(drawn, streams)))), site.embedder.threshold

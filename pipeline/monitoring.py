@@ -1,27 +1,44 @@
 """A run's health, and its Prometheus metrics."""
 
+import collections
 import time
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
 from itertools import product
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
+if TYPE_CHECKING:
+    from stages.reading.frame import Preview
 
-class WatchedCamera(Protocol):
-    """What is read of a live camera."""
 
-    name: str
+@dataclass(frozen=True)
+class CameraHealth:
+    """How a live camera is doing.
+
+    Attributes:
+        lag: how old its last frame was when its turn came, in seconds.
+        seconds: the time spent in each stage.
+        shapes: a digest of the zones and masks that it uses.
+        skipping: why it skips everyone, if it does.
+    """
+
+    state: str
     fps: float
     lag: float
-    stages: Any
-    settings: Any
+    in_view: int
+    counts: collections.Counter[str]
+    seconds: Mapping[str, float]
+    shapes: str
+    skipping: str
 
-    @property
-    def state(self) -> str: ...
-    @property
-    def counts(self) -> Mapping[str, int]: ...
+
+class WatchedCameras(Protocol):
+    def health(self) -> Mapping[str, CameraHealth]: ...
+
+    def preview(self, name: str, side: int, rouse: bool) -> "Preview | None": ...
 
 
 SKIP_REASONS = "too_small", "too_brief", "never_clear", "never_moved"
@@ -34,7 +51,7 @@ _CAMERA_COUNTS = {
     "tracks": "Finished tracks.",
     "tracks_with_gait": "Finished tracks with usable gait.",
 }
-_CAMERA_GAUGES: dict[str, tuple[str, Callable[[WatchedCamera], float]]] = {
+_CAMERA_GAUGES: dict[str, tuple[str, Callable[[CameraHealth], float]]] = {
     "up": ("1 while frames come.", lambda camera: camera.state == "online"),
     "fps": ("Frames received a second.", lambda camera: camera.fps),
     "frame_age_seconds": ("How old the last frame was when its turn came.", lambda camera: camera.lag),
@@ -46,8 +63,8 @@ _CAMERA_GAUGES: dict[str, tuple[str, Callable[[WatchedCamera], float]]] = {
 
 
 class Monitor:
-    def __init__(self, cameras: Callable[[], Mapping[str, WatchedCamera]] = dict) -> None:
-        self.cameras, self.registry = cameras, CollectorRegistry()
+    def __init__(self, live: WatchedCameras | None = None) -> None:
+        self.live, self.registry = live, CollectorRegistry()
         self._state, self._beaten_at = "ok", float("inf")
         self.failing_receivers: set[object] = set()
         self.console_url: str | None = None
@@ -69,6 +86,9 @@ class Monitor:
         ProcessCollector(registry=self.registry)
         self.registry.register(self)
 
+    def cameras(self) -> Mapping[str, CameraHealth]:
+        return self.live.health() if self.live else {}
+
     def beat(self, state: str) -> None:
         """Notes that the run is doing its work, or is a standby."""
         self._state, self._beaten_at = state, time.monotonic()
@@ -83,23 +103,23 @@ class Monitor:
         return {"status": "stalled" if stalled else "degraded" if failing else self._state, **counts}
 
     def collect(self) -> Iterator[Metric]:
-        cameras = self.cameras().values()
+        cameras = self.cameras().items()
         for name, meaning in _CAMERA_COUNTS.items():
             counter = CounterMetricFamily(f"reid_camera_{name}", meaning, labels=["camera"])
-            for camera in cameras:
-                counter.add_metric([camera.name], camera.counts[name])
+            for label, camera in cameras:
+                counter.add_metric([label], camera.counts[name])
             yield counter
         for name, (meaning, value) in _CAMERA_GAUGES.items():
             gauge = GaugeMetricFamily(f"reid_camera_{name}", meaning, labels=["camera"])
-            for camera in cameras:
-                gauge.add_metric([camera.name], value(camera))
+            for label, camera in cameras:
+                gauge.add_metric([label], value(camera))
             yield gauge
         skipped = CounterMetricFamily("reid_camera_skipped", "Tracks of no use.", labels=["camera", "reason"])
-        for camera, reason in product(cameras, SKIP_REASONS):
-            skipped.add_metric([camera.name, reason], camera.counts[reason])
+        for (label, camera), reason in product(cameras, SKIP_REASONS):
+            skipped.add_metric([label, reason], camera.counts[reason])
         yield skipped
         stages = CounterMetricFamily("reid_stage_seconds", "Time in each stage.", labels=["camera", "stage"])
-        for camera in cameras:
-            for stage, seconds in camera.stages.seconds.items():
-                stages.add_metric([camera.name, stage], seconds)
+        for label, camera in cameras:
+            for stage, seconds in camera.seconds.items():
+                stages.add_metric([label, stage], seconds)
         yield stages

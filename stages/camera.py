@@ -24,8 +24,8 @@ from stages.tracking import quality, walk
 from stages.tracking.buffer import SHORTEST_STILL_SECONDS, Crop, Scene, TrackBuffer, as_jpeg
 from stages.tracking.tracker import CLEAR_LEAD, Track, Tracker, TrackLink
 
-# Seconds between looks while nothing needs the detector's full rate.
-_CALM_SECONDS = 0.2
+# Seconds between looks at everyone. In between there are glances at those who are new, cross, or give gait.
+_LOOK_SECONDS = 0.2
 # Frames further apart than this have nothing in common. Nor can a track go on if the clock is set back.
 _BREAK_SECONDS = 3.0
 _WALKING_SPEED = 0.1
@@ -92,8 +92,8 @@ class CameraStages:
         self._tracker = Tracker(self._profile.confident_score, embedder.threshold)
         self._buffers: dict[Track, TrackBuffer] = {}
         self._shape: tuple[int, int] | None = None
-        self._time = self._looked_at = -np.inf
-        self._hurry = False
+        self._time = self._looked_at = self._glanced_at = -np.inf
+        self._step = 0.0
         self._crossing: set[Track] = set()
         self._ids = self._frame_number = 0
         # Those of the present look's detections that have been embedded.
@@ -102,7 +102,7 @@ class CameraStages:
     def process(self, frame: Frame, given: Detections | None = None) -> Findings:
         step, findings = frame.time - self._time, Findings()
         if frame.shape != self._shape or not 0 <= step <= _BREAK_SECONDS:
-            findings, self._looked_at = self.finish(), -np.inf
+            findings, self._looked_at, self._glanced_at, step = self.finish(), -np.inf, -np.inf, 0
             self._shape, self._background = frame.shape, Background(frame.shape)
             self._backdrop = Backdrop(frame.time)
             self._regions = (
@@ -110,33 +110,31 @@ class CameraStages:
                 if self._detector
                 else GivenDetections(frame)
             )
-        self._time, self._frame_number = frame.time, frame.number
-        interval = max(self._profile.interval, 0 if self._hurry else _CALM_SECONDS)
+        self._time, self._frame_number, self._step = frame.time, frame.number, step
         if frame.still:
             self.vigil.note(frame.time, stirring=False)
             findings.backdrop = self._backdrop.take(frame, self._background)
             return findings
         if isinstance(self._regions, GivenDetections):
             self._regions.latest = given or Detections()
-        # Of the frames around the due time, the nearest.
-        elif frame.time - self._looked_at + 0.45 * step < interval and not self._options.every_frame:
+        always = self._options.every_frame or not self._detector
+        if not (always or self._is_due(self._glanced_at, self._profile.interval)):
             return findings
-        with self._timed("all"):
-            self._look_at(frame, findings)
-        self.vigil.note(frame.time, self._is_stirring())
+        everyone = always or self._is_due(self._looked_at, _LOOK_SECONDS)
+        if everyone or any(map(self._needs_a_glance, self._tracker.tracks)):
+            with self._timed("all"):
+                self._look_at(frame, everyone, findings)
+            self.vigil.note(frame.time, self._is_stirring())
         return findings
 
-    @property
-    def idle(self) -> bool:
-        """Nobody who has moved is being followed."""
-        return not any(buffer.moved for buffer in self._buffers.values())
+    def _is_due(self, last: float, interval: float) -> bool:
+        """Of the frames around the due time, the nearest is taken."""
+        return self._time - last + 0.45 * self._step >= interval
 
     def _is_stirring(self) -> bool:
         """Whether the next frames are wanted even if they show no change."""
-        unsettled = any(
-            not track.standing or track.missed_since is not None for track in self._tracker.tracks
-        )
-        return unsettled or not self.idle or self._options.every_frame or not self._detector
+        unsettled = any(track.restless or buffer.moved for track, buffer in self._buffers.items())
+        return unsettled or self._options.every_frame or not self._detector
 
     @contextmanager
     def _timed(self, stage: str) -> Iterator[None]:
@@ -144,15 +142,18 @@ class CameraStages:
         yield
         self.seconds[stage] += time.perf_counter() - began
 
-    def _look_at(self, frame: Frame, findings: Findings) -> None:
-        self._looked_at = frame.time
+    def _look_at(self, frame: Frame, everyone: bool, findings: Findings) -> None:
+        self._glanced_at = frame.time
+        walking = {track for track in self._tracker.tracks if self._wants_gait(track)}
+        wanted = np.array([self._needs_a_glance(track) for track in self._tracker.tracks], bool)
         tracks, expected = list(self._tracker.tracks), self._tracker.predict(frame.time)
-        restless = np.array([not track.standing or track.missed_since is not None for track in tracks], bool)
-        walking = {track for track in tracks if self._wants_gait(track)}
         with self._timed("detect"):
-            look = self._regions.look(frame, expected, restless, masks=bool(walking))
+            if everyone or isinstance(self._regions, GivenDetections):
+                self._looked_at, restless = frame.time, np.array([track.restless for track in tracks], bool)
+                look = self._regions.look(frame, expected, restless, masks=bool(walking))
+            else:
+                look = self._regions.glance(frame, expected, wanted, masks=bool(walking))
         if look is None:
-            self._hurry = False
             findings.backdrop = self._backdrop.take(frame, self._background)
             return
         self.counts["looks"] += 1
@@ -168,14 +169,13 @@ class CameraStages:
             for t, box in zip(tracks, expected, strict=True)
             if t in self._buffers and t not in detected
         }
-        if self._options.gait or self._backdrop.is_near(frame.time):
+        if everyone and (self._options.gait or self._backdrop.is_near(frame.time)):
             if self._regions.motion.upheaval:
                 self._background = Background(frame.shape)
-            everyone = np.concatenate([look.detections.boxes, expected])
-            self._background.refresh(frame.image, frame.time, everyone, self._regions.motion.moving)
+            people = np.concatenate([look.detections.boxes, expected])
+            self._background.refresh(frame.image, frame.time, people, self._regions.motion.moving)
         findings.backdrop = self._backdrop.take(frame, self._background)
         self._gather(frame, update.links, look.detections, unseen, walking, findings)
-        self._hurry = any(self._needs_full_rate(track) for track in self._tracker.tracks)
 
     def finish(self) -> Findings:
         """Ends every open track."""
@@ -203,10 +203,12 @@ class CameraStages:
             track.size[1] >= walk.SMALLEST_HEIGHT
             and track.speed >= _WALKING_SPEED
             and track.missed_since is None
+            and self._step <= walk.LONGEST_STEP_SECONDS
+            and self._time - buffer.outlined_at <= walk.LONGEST_GAP_SECONDS
         )
         return self._options.gait and fit and buffer.walk.wants_more and not buffer.doubt
 
-    def _needs_full_rate(self, track: Track) -> bool:
+    def _needs_a_glance(self, track: Track) -> bool:
         return track.hits < 3 or (track in self._crossing and not track.standing) or self._wants_gait(track)
 
     def _gather(
@@ -256,7 +258,9 @@ class CameraStages:
             buffer.observe(
                 frame.time, frame.number, source_boxes[index], fitness, at_side[index], confident[index]
             )
-            if track in walking and fitness >= quality.CLEAN and hidden[index] < quality.CLEAR_OUTLINE:
+            if outlined := fitness >= quality.CLEAN and hidden[index] < quality.CLEAR_OUTLINE:
+                buffer.outlined_at = frame.time
+            if outlined and track in walking:
                 mask = people.masks[index] if people.masks else None
                 buffer.walk.add(self._background.silhouette(frame.image, box, mask), frame.time, box)
             if track.confirmed and buffer.wants_shot(frame.time, fitness, track.standing):

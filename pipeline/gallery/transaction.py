@@ -64,6 +64,8 @@ class Transaction:
         self._dropped: list[Logged] = []
         self._unnamed: list[Logged] = []
         self._stale_tracks: set[str] = set()
+        # Only each sighting's last revision is packed.
+        self._kept: dict[int, tuple[Sighting, Tracklet]] = {}
 
     @property
     def names(self) -> dict[int, Name]:
@@ -128,14 +130,18 @@ class Transaction:
 
     def keep(self, sighting: Sighting, tracklet: Tracklet) -> None:
         """Stores the evidence of a revision that the pool now holds."""
-        storage, key = self._working.archive.storage, numbered(tracklet.serial)
+        storage = self._working.archive.storage
         self.head.sightings += tracklet.serial not in storage
         self.head.longest = max(self.head.longest, sighting.end - sighting.start)
         storage.setdefault(tracklet.serial, StorageFacts(0)).stored_at = time.time()
-        self.note_clothes(sighting, tracklet, self.head.model)
-        for table, value in codec.tracklet_arrays(tracklet).items():
-            self.put(table, key, value)
-        self.put(tables.CROPS, key, codec.pack_crops(sighting))
+        self._kept[tracklet.serial] = sighting, tracklet
+
+    def _put_evidence(self) -> None:
+        for serial, (sighting, tracklet) in self._kept.items():
+            self.note_clothes(sighting, tracklet, self.head.model)
+            for table, value in codec.tracklet_arrays(tracklet).items():
+                self.put(table, numbered(serial), value)
+            self.put(tables.CROPS, numbered(serial), codec.pack_crops(sighting))
 
     def note_clothes(self, sighting: Sighting, tracklet: Tracklet, model: str) -> None:
         if knows_clothes(model):
@@ -181,6 +187,7 @@ class Transaction:
 
     def changes(self) -> Changes:
         """Ends it. Empty if nothing has changed."""
+        self._put_evidence()
         self._put_pool()
         self._put_retractions()
         working, head = self._working, self.head

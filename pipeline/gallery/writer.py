@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, replace
 from functools import cached_property
+from itertools import chain
 from typing import TYPE_CHECKING
 
 from pipeline import events
@@ -121,28 +122,43 @@ class Writer:
     def add(self, sighting: Sighting) -> list[Event]:
         return self.take(Message(sighting.camera, sighting.end, [sighting]))
 
-    def take(self, message: Message, growing: bool = True) -> list[Event]:
-        """Matches and stores a camera's message. What is already held, or was erased, changes nothing."""
-        watching = bool(self.counting or self.rules.rules) and not message.event
-        news = message.sightings or message.event or message.trails or message.batch or message.backdrop
-        if not (news or (watching and self.presence.concerns(message))):
+    def take(self, *messages: Message, growing: bool = True) -> list[Event]:
+        """Matches and stores cameras' messages. What is already held, or was erased, changes nothing.
+
+        One transaction for several gives the result of one for each, with less to write.
+        """
+        # Whether one has news may depend on those before it.
+        due = filter(self._has_news, messages)
+        if (first := next(due, None)) is None:
             return []
         with self.transaction(growing) as transaction:
-            if message.batch:
-                _note_progress(transaction, message.batch)
-            for sighting in message.sightings:
-                self._observe(transaction, sighting)
-            if watching:
-                self.rules.take(transaction, message, self.counting)
-            for trail in message.trails:
-                if tracklet := transaction.pool.get(trail.sighting):
-                    transaction.put(tables.TRAILS, numbered(tracklet.serial), codec.pack_trail(trail))
-            if message.backdrop:
-                transaction.put(tables.BACKDROPS, message.camera, message.backdrop)
-            if message.event and not find_event(self.store, message.event["id"]):
-                transaction.raise_events([message.event])
-                transaction.put_json(tables.CAMERAS, message.camera, message.event)
+            for message in chain([first], due):
+                self._take(transaction, message)
         return transaction.raised
+
+    def _is_watched(self, message: Message) -> bool:
+        return bool(self.counting or self.rules.rules) and not message.event
+
+    def _has_news(self, message: Message) -> bool:
+        news = message.sightings or message.event or message.trails or message.batch or message.backdrop
+        return bool(news) or (self._is_watched(message) and self.presence.concerns(message))
+
+    def _take(self, transaction: Transaction, message: Message) -> None:
+        if message.batch:
+            _note_progress(transaction, message.batch)
+        for sighting in message.sightings:
+            self._observe(transaction, sighting)
+        if self._is_watched(message):
+            self.rules.take(transaction, message, self.counting)
+        for trail in message.trails:
+            if tracklet := transaction.pool.get(trail.sighting):
+                transaction.put(tables.TRAILS, numbered(tracklet.serial), codec.pack_trail(trail))
+        if message.backdrop:
+            transaction.put(tables.BACKDROPS, message.camera, message.backdrop)
+        if message.event and not find_event(self.store, message.event["id"]):
+            transaction.raise_events([message.event])
+            transaction.put_json(tables.CAMERAS, message.camera, message.event)
+        transaction.pool.average_people()
 
     def _observe(self, transaction: Transaction, sighting: Sighting) -> None:
         if not transaction.pool.get(sighting.id) and row(self.store, tables.TOMBSTONES, sighting.id):

@@ -12,7 +12,7 @@ from pipeline.messages import Batch, FileMark
 from pipeline.service.footage import Footage, content_key, file_marks, files_of, laid_end_to_end
 from pipeline.service.models import SiteModels
 from stages.reading.decoding import SourceError
-from stages.reading.recording import Recording
+from stages.reading.recording import IMAGE_FPS, Recording
 from stages.reading.segments import Segment
 
 
@@ -22,7 +22,7 @@ class Cue:
 
     Attributes:
         earlier: the batches that have been played before.
-        batch, files, frames: the one to play now, if any, with about how many frames it has.
+        batch, files, frames, seconds: the one to play now, if any, with about how much is left of it.
         origin: how its start is known, or None if it is not.
         more: other files wait for when that batch is finished.
         objection: why this footage cannot be taken for the output folder's own with files added.
@@ -33,6 +33,7 @@ class Cue:
     batch: Batch | None = None
     files: list[Path] = field(default_factory=list)
     frames: int = 0
+    seconds: float = 0.0
     origin: str | None = None
     more: bool = False
     problems: list[str] = field(default_factory=list)
@@ -70,9 +71,11 @@ def cue_camera(camera: str, footage: Footage, known: Sequence[Batch], in_folder:
         batch = _new_batch(camera, settings, whole, new[0], [marks[file] for file in files], played)
     else:
         return cue
-    frames = {segment.path: segment.frames for segment in whole.segments}
-    left = sum(frames.get(file, 0) for file in files) - batch.frames
-    return replace(cue, batch=batch, files=files, frames=max(0, left), more=more)
+    chosen = set(files)
+    own = [segment for segment in whole.segments if segment.path in chosen]
+    left = max(0, sum(segment.frames for segment in own) - batch.frames)
+    rate = footage.fps or next((each.frames / each.seconds for each in own if each.seconds), IMAGE_FPS)
+    return replace(cue, batch=batch, files=files, frames=left, seconds=left / (rate or IMAGE_FPS), more=more)
 
 
 def _new_batch(

@@ -5,17 +5,19 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
 from functools import partial
+from itertools import starmap
 
 from rich.live import Live
 from rich.text import Text
 
 from pipeline import terminal
 from pipeline.monitoring import Monitor
-from pipeline.runtime.live_cameras import LiveCameras
+from pipeline.runtime.live_site import LiveSite
 from pipeline.runtime.live_video import live_video
 from pipeline.runtime.matcher_sink import MatcherSink
 from pipeline.runtime.output import LIVE, Output
 from pipeline.runtime.plan import Plan
+from pipeline.runtime.report import live_summary, status_line
 from pipeline.runtime.reporter import Reporter
 from pipeline.runtime.sinks import Sink, conclude, open_sink
 from pipeline.service.ingest import patiently
@@ -38,8 +40,8 @@ def run_live(
     limit_threads()
     with ExitStack() as stack:
         stack.callback(plan.stop.set)
-        cameras = stack.enter_context(closing(LiveCameras(site)))
-        monitor = Monitor(lambda: cameras.running)
+        cameras = LiveSite(site, plan.stop, stack)
+        monitor = Monitor(cameras)
         if site.cameras:
             _ = site.detector
         # A standby has to answer for its health. Any other run makes sure of its gallery first.
@@ -58,7 +60,7 @@ def run_live(
                 if plan.role == "matcher" and isinstance(sink, MatcherSink):
                     patiently(partial(_take_from_workers, site, sink), plan.stop, sink.chores)
                 else:
-                    for message in cameras.waiting(_WAIT_SECONDS):
+                    for message in cameras.waiting():
                         sink.take(message)
                 sink.chores()
                 show_status()
@@ -67,7 +69,7 @@ def run_live(
                     reporter.problem = _reload(site, plan, cameras, sink)
         for message in cameras.last_messages():
             sink.take(message)
-        summaries = {name: camera.summary() for name, camera in cameras.running.items()}
+        summaries = {name: live_summary(camera) for name, camera in cameras.health().items()}
         return conclude(site, sink, summaries, began, mode="live")
 
 
@@ -76,7 +78,7 @@ def _take_from_workers(site: SiteModels, sink: MatcherSink) -> None:
         sink.take(message)
 
 
-def _reload(site: SiteModels, plan: Plan, cameras: LiveCameras, sink: Sink) -> str | None:
+def _reload(site: SiteModels, plan: Plan, cameras: LiveSite, sink: Sink) -> str | None:
     """Gives the reason if the file is refused."""
     try:
         new = load_settings(plan.settings_file)
@@ -101,7 +103,7 @@ def _reload(site: SiteModels, plan: Plan, cameras: LiveCameras, sink: Sink) -> s
 
 
 @contextmanager
-def _status(cameras: LiveCameras) -> Iterator[Callable[[], None]]:
+def _status(cameras: LiveSite) -> Iterator[Callable[[], None]]:
     """A line for each camera: kept at the foot of a screen, or now and then in a log."""
     seconds = 1 if on_screen() else _LOGGED_STATUS_SECONDS
     due = time.monotonic() + min(seconds, 5)
@@ -109,7 +111,7 @@ def _status(cameras: LiveCameras) -> Iterator[Callable[[], None]]:
     def show() -> None:
         nonlocal due
         if time.monotonic() >= due:
-            due, lines = time.monotonic() + seconds, [camera.status() for camera in cameras.running.values()]
+            due, lines = time.monotonic() + seconds, [*starmap(status_line, cameras.health().items())]
             if on_screen():
                 screen.update(Text("\n".join(lines)), refresh=True)
             else:

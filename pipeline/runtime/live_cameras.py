@@ -1,23 +1,23 @@
 """Live cameras, each through its stages on a thread of its own."""
 
 import logging
-import queue
 import secrets
 import threading
 import time
-from collections import Counter, deque
-from collections.abc import Iterator
-from contextlib import suppress
-from typing import Any
+from collections import Counter
 
 import numpy as np
 
 from pipeline.events import camera_event
 from pipeline.messages import Heartbeat, Message
-from pipeline.runtime.report import SKIPPED, camera_summary, skipped_tracks
+from pipeline.monitoring import CameraHealth
+from pipeline.runtime.report import SKIPPED, skipped_tracks
+from pipeline.runtime.transport import Mailbox, discard_the_rest
 from pipeline.service.models import SiteModels, camera_address, camera_trust
+from pipeline.service.status import shapes_digest
+from pipeline.settings import Settings
 from stages.camera import Findings
-from stages.reading.frame import Frame
+from stages.reading.frame import Frame, Preview
 from stages.reading.live import LiveCamera
 
 log = logging.getLogger(__name__)
@@ -28,8 +28,6 @@ _BETWEEN_FAULTS_SECONDS = 60
 # Flickers are skipped all night, so a camera that has followed someone is given longer.
 _FIRST_SKIPPED, _LATER_SKIPPED = 4, 50
 
-_Messages = queue.Queue[Message | BaseException]
-
 
 class RunningCamera:
     """One live camera of a run.
@@ -39,7 +37,7 @@ class RunningCamera:
         lag: how old that frame was when its turn came, in seconds.
     """
 
-    def __init__(self, site: SiteModels, name: str, messages: _Messages) -> None:
+    def __init__(self, site: SiteModels, name: str, messages: Mailbox) -> None:
         self.name, self.settings, self._messages = name, site.settings.cameras[name], messages
         self._camera = LiveCamera(
             camera_address(self.settings),
@@ -61,11 +59,6 @@ class RunningCamera:
     @property
     def state(self) -> str:
         return self._camera.state
-
-    @property
-    def counts(self) -> Counter[str]:
-        # Copying a dict is one step, so the other threads cannot change it meanwhile.
-        return Counter(dict(self._camera.counts) | dict(self.stages.counts))
 
     def _changed(self, problem: str | None) -> None:
         now = time.time()
@@ -127,62 +120,68 @@ class RunningCamera:
                     "%s skips everyone: %s. `reid doctor` says what to change.", self.name, self._skipping
                 )
 
-    def status(self) -> str:
-        if self.state != "online":
-            return f"{self.name}: {self.state}"
-        people, dropped = len(self.stages.in_view), self.counts["dropped"]
-        skipping = f". It skips everyone: {self._skipping}" if self._skipping else ""
-        return f"{self.name}: online, {self.fps:.0f} fps, {people} in view, {dropped} dropped{skipping}"
-
-    def summary(self) -> dict[str, Any]:
-        counts = self.counts
-        errors = [] if counts["frames"] else [f"no frames came ({self.state})"]
-        return camera_summary(counts, errors, connections=counts["connections"])
+    def health(self) -> CameraHealth:
+        stages, shapes = self.stages, shapes_digest(self.settings.zones, self.settings.privacy_masks)
+        # Copying a dict is one step, so the other threads cannot change it meanwhile.
+        counts = Counter(dict(self._camera.counts) | dict(stages.counts))
+        return CameraHealth(
+            self.state,
+            self.fps,
+            self.lag,
+            len(stages.in_view),
+            counts,
+            dict(stages.seconds),
+            shapes,
+            self._skipping,
+        )
 
 
 class LiveCameras:
-    """Starts and stops a run's cameras, and gathers their messages.
+    """A worker's job: starts and stops its share of a run's cameras, and gathers their messages."""
 
-    `running` is replaced whole at each change, so other threads may read it.
-    """
-
-    def __init__(self, site: SiteModels) -> None:
-        self._site, self._messages = site, _Messages(_WAITING_MESSAGES)
-        self.running: dict[str, RunningCamera] = {}
+    def __init__(self, site: SiteModels, halt: threading.Event) -> None:
+        self._site, self._messages = site, Mailbox(_WAITING_MESSAGES)
+        # It is replaced whole at each change, so other threads may read it.
+        self._running: dict[str, RunningCamera] = {}
         self._ending: list[RunningCamera] = []
+        self._stopped = False
 
-    def follow_settings(self) -> None:
-        """Starts, restarts and stops cameras to match the site's. The others are not disturbed."""
+    def follow(self, settings: Settings, names: list[str]) -> None:
+        """Starts, restarts and stops cameras to match these. The others are not disturbed."""
         site, running = self._site, {}
-        for name in site.cameras:
-            old, wanted = self.running.get(name), site.settings.cameras[name]
+        site.settings = settings
+        for name in names:
+            old, wanted = self._running.get(name), settings.cameras[name]
             same = old and old.settings.model_copy(update={"zones": wanted.zones}) == wanted
             running[name] = old if old and same else RunningCamera(site, name, self._messages)
             running[name].settings, running[name].stages.zones = wanted, site.zones(name)
-        self._ending += [camera for name, camera in self.running.items() if running.get(name) is not camera]
+        self._ending += [camera for name, camera in self._running.items() if running.get(name) is not camera]
         self._ending = [camera for camera in self._ending if camera.thread.is_alive()]
         for camera in self._ending:
             camera.stop.set()
-        self.running = running
+        self._running = running
 
-    def waiting(self, seconds: float) -> Iterator[Message]:
-        """All that has come, or the first to come within that time."""
-        with suppress(queue.Empty):
-            for _ in range(self._messages.qsize() or 1):
-                message = self._messages.get(timeout=seconds)
-                if isinstance(message, BaseException):
-                    raise message
-                yield message
+    def health(self) -> dict[str, CameraHealth]:
+        return {name: camera.health() for name, camera in self._running.items()}
 
-    def last_messages(self) -> Iterator[Message]:
+    def preview(self, name: str, side: int, rouse: bool) -> Preview | None:
+        if (camera := self._running.get(name)) is None:
+            return None
+        if rouse:
+            camera.stages.vigil.rouse()
+        return Preview.of(*latest, side) if (latest := camera.latest) else None
+
+    def waiting(self) -> list[Message] | None:
+        """Some of what has come, after a short wait if nothing has. None after the last."""
+        everyone = *self._running.values(), *self._ending
+        return self._messages.take([each.thread for each in everyone] if self._stopped else None)
+
+    def stop(self) -> None:
         """Stops the cameras, which ends their open tracks."""
-        for camera in self.running.values():
+        self._stopped = True
+        for camera in self._running.values():
             camera.stop.set()
-        everyone = *self.running.values(), *self._ending
-        while any(camera.thread.is_alive() for camera in everyone) or not self._messages.empty():
-            yield from self.waiting(0.05)
 
     def close(self) -> None:
-        """Waits for the cameras' threads, since a process that ends during an inference is aborted."""
-        with suppress(Exception):
-            deque(self.last_messages(), 0)
+        self.stop()
+        discard_the_rest(self.waiting)

@@ -85,8 +85,8 @@ class MatcherSink:
         with self.writer.transaction() as transaction:
             transaction.head.replays = self._replays_before + 1
 
-    def take(self, message: Message) -> None:
-        self.ingest.take(message)
+    def take(self, *messages: Message) -> None:
+        self.ingest.take(*messages)
         self.ingest.as_leader(self._feed.catch_up)
         if self.writer.impostors_look_alike and not self._warned:
             self._warned = True

@@ -51,8 +51,11 @@ class Publisher:
         stack.callback(self._closing.set)
         threading.Thread(target=self._work, daemon=True).start()
 
-    def take(self, message: Message) -> None:
-        packed = PackedMessage.of(message, self._model)
+    def take(self, *messages: Message) -> None:
+        for message in messages:
+            self._enqueue(PackedMessage.of(message, self._model))
+
+    def _enqueue(self, packed: PackedMessage) -> None:
         with self._changed:
             self._buffer.append(packed)
             self._buffered_bytes += packed.size

@@ -19,20 +19,32 @@ from pipeline.runtime.cues import Cue, cue_camera, finished_cues
 from pipeline.runtime.matcher_sink import MatcherSink
 from pipeline.runtime.output import REPLAY, Output
 from pipeline.runtime.plan import Plan
-from pipeline.runtime.player import play
 from pipeline.runtime.replay_video import write_video
-from pipeline.runtime.side_processes import SideProcess, shares
 from pipeline.runtime.sinks import Sink, conclude, open_sink
-from pipeline.runtime.transport import Stream, ThreadStream, clear_streams, in_footage_order, redis_stream
+from pipeline.runtime.stretches import play_on, stretch_count
+from pipeline.runtime.transport import (
+    Stream,
+    clear_streams,
+    in_footage_order,
+    in_groups,
+    redis_stream,
+)
+from pipeline.runtime.workers import Workers, process_count
 from pipeline.service.footage import Footage
 from pipeline.service.gallery_service import open_gallery
 from pipeline.service.ingest import patiently
 from pipeline.service.models import SiteModels, limit_threads
 from pipeline.service.outputs import write_tracks
 from pipeline.terminal import progress_bar
+from stages.cores import usable_cores
 from stages.errors import ReidError
 
 log = logging.getLogger(__name__)
+
+# Fewer frames do not repay the start of a process.
+_FRAMES_PER_PROCESS = 400
+# A replay's own matcher commits what has come in this time, or so many messages, in one transaction.
+_COMMIT_SECONDS, _MOST_UNCOMMITTED = 1.0, 512
 
 
 def run_replay(site: SiteModels, plan: Plan) -> bool:
@@ -40,7 +52,9 @@ def run_replay(site: SiteModels, plan: Plan) -> bool:
     limit_threads()
     cameras, (cues, objection) = site.cameras, _cues(site, plan)
     with ExitStack() as stack:
-        elsewhere = _spread(site, cues, plan, stack)
+        workers, at_once = _spread(site, cues, plan)
+        stack.callback(workers.close)
+        workers.load_models()
         cues = finished_cues(cues, site)
         output = stack.enter_context(closing(Output(plan, _run_key(site, plan), objection)))
         sink = open_sink(site, plan, output, Monitor(), stack)
@@ -49,13 +63,13 @@ def run_replay(site: SiteModels, plan: Plan) -> bool:
             # A case's earlier footage is not played again for a new rule.
             profile = site.profile()
             sink.writer.apply_rules(digest(profile.rules, profile.cameras, profile.timezone))
-        for process in set(elsewhere.values()):
-            process.wait_until_ready()
         began = time.monotonic()
         if plan.role == "matcher" and isinstance(sink, MatcherSink):
             streams = [redis_stream(sink.inbox, name, plan.stop) for name in site.settings.cameras]
         else:
-            streams = [_stream(site, cue, elsewhere.get(cue.camera), plan, stack) for cue in cues]
+            longest_first = sorted(cues, key=lambda cue: -cue.frames)
+            started = {cue.camera: play_on(workers, cue, at_once[cue.camera], stack) for cue in longest_first}
+            streams = [started[cue.camera] for cue in cues]
         endings = _play(in_footage_order(streams), sink, plan, sum(cue.frames for cue in cues))
         whole = _conclude(site, plan, sink, endings, began)
     if plan.stop.is_set() or not any(cue.more for cue in cues):
@@ -106,25 +120,15 @@ def _played_before(plan: Plan) -> tuple[list[Batch], set[str]]:
         return [each for each in known if each.key in in_folder or not is_spent(store, each)], in_folder
 
 
-def _spread(site: SiteModels, cues: Sequence[Cue], plan: Plan, stack: ExitStack) -> dict[str, SideProcess]:
-    """The process of each camera that this one does not play itself."""
-    frames = {cue.camera: cue.frames for cue in cues if cue.batch} or dict.fromkeys(site.cameras[:1], 0)
-    others = site.divide(shares(frames, site.settings.inference.processes))
-    processes = [(other, stack.enter_context(closing(SideProcess(other, plan.stop)))) for other in others]
-    for other, process in processes:
-        site.load()
-        other.follow_detector(site)
-        process.load_models()
-    return {name: process for other, process in processes for name in other.cameras}
-
-
-def _stream(site: SiteModels, cue: Cue, process: SideProcess | None, plan: Plan, stack: ExitStack) -> Stream:
-    stream = ThreadStream(lambda halted: process.play(cue) if process else play(site, cue, halted), plan.stop)
-    stack.callback(stream.close)
-    if process:
-        # First, so that its pipe ends.
-        stack.callback(process.close)
-    return iter(stream)
+def _spread(site: SiteModels, cues: Sequence[Cue], plan: Plan) -> tuple[Workers, dict[str, int]]:
+    """The run's workers, and how many stretches of each camera they play at once."""
+    asked, frames = site.settings.inference.processes, max(1, sum(cue.frames for cue in cues))
+    cores = max(usable_cores(), asked or 1)
+    at_once = {
+        cue.camera: max(1, min(stretch_count(cue), round(cores * cue.frames / frames))) for cue in cues
+    }
+    jobs = sum(at_once[cue.camera] for cue in cues if cue.batch)
+    return Workers(site, plan.stop, process_count(jobs, frames // _FRAMES_PER_PROCESS, asked), jobs), at_once
 
 
 def _run_key(site: SiteModels, plan: Plan) -> str:
@@ -163,13 +167,14 @@ def _play(messages: Stream, sink: Sink, plan: Plan, frames: int) -> dict[str, En
     endings: dict[str, Ending] = {}
     with progress_bar() as progress:
         task = progress.add_task("Frames", total=frames or None)
-        for message in messages:
+        # A matcher's streams take a message as stored when the next is asked for.
+        for group in in_groups(messages, _COMMIT_SECONDS * (plan.role == "whole"), _MOST_UNCOMMITTED):
             if plan.role == "matcher" and plan.stop.is_set():
                 break
-            if message:
-                sink.take(message)
-                progress.advance(task, message.frames)
-                endings |= {message.camera: message.ending} if message.ending else {}
+            if group:
+                sink.take(*group)
+                progress.advance(task, sum(each.frames for each in group))
+                endings |= {each.camera: each.ending for each in group if each.ending}
             sink.chores()
     return endings
 

@@ -10,6 +10,7 @@ from rich.text import Text
 
 from pipeline.events import Event, iso_time
 from pipeline.messages import Batch, frame_rate
+from pipeline.monitoring import CameraHealth
 from pipeline.printing import clock, event_words, percent, title
 from pipeline.service.footage import laid_end_to_end
 from pipeline.service.mosaic import identity_colour
@@ -66,6 +67,19 @@ def skipped_tracks(counts: Mapping[str, int]) -> str:
 def camera_summary(counts: Counter[str], errors: list[str], **facts: Any) -> dict[str, Any]:
     skipped = {reason: counts[reason] for reason in SKIPPED}
     return {name: int(counts[name]) for name in _COUNTS} | {"skipped": skipped, "errors": errors} | facts
+
+
+def status_line(name: str, camera: CameraHealth) -> str:
+    if camera.state != "online":
+        return f"{name}: {camera.state}"
+    skipping = f". It skips everyone: {camera.skipping}" if camera.skipping else ""
+    dropped = camera.counts["dropped"]
+    return f"{name}: online, {camera.fps:.0f} fps, {camera.in_view} in view, {dropped} dropped{skipping}"
+
+
+def live_summary(camera: CameraHealth) -> dict[str, Any]:
+    errors = [] if camera.counts["frames"] else [f"no frames came ({camera.state})"]
+    return camera_summary(camera.counts, errors, connections=camera.counts["connections"])
 
 
 def recording_summary(

@@ -7,6 +7,7 @@ Each of these gives the same thing, a `Stream`.
 import heapq
 import queue
 import threading
+import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -23,7 +24,8 @@ if TYPE_CHECKING:
 Stream = Iterator[Message | None]
 # How far one camera may run ahead of the slowest, in messages.
 _AHEAD = 128
-_WAIT_SECONDS = 0.2
+_AT_ONCE = 64
+_WAIT_SECONDS, _REDIS_WAIT_SECONDS = 0.05, 0.2
 
 
 def in_footage_order(streams: Iterable[Stream]) -> Stream:
@@ -48,52 +50,95 @@ def in_footage_order(streams: Iterable[Stream]) -> Stream:
             waiting = [(index, stream)]
 
 
+def in_groups(messages: Stream, seconds: float, most: int) -> Iterator[list[Message]]:
+    """What has come in each period of so many seconds, which may be nothing. With 0, each comes at once."""
+    group, due = list[Message](), time.monotonic() + seconds
+    try:
+        for message in messages:
+            group += [message] if message else []
+            if time.monotonic() >= due or len(group) >= most:
+                yield group
+                group, due = [], time.monotonic() + seconds
+    except Exception:
+        yield group
+        raise
+    yield group
+
+
+class Mailbox:
+    """A bounded queue of messages from other threads. A sender's error is raised in its turn."""
+
+    def __init__(self, size: int) -> None:
+        self._queue = queue.Queue[Message | BaseException](size)
+        self._error: BaseException | None = None
+        self.put = self._queue.put
+
+    def fill(self, messages: Iterable[Message]) -> None:
+        try:
+            for message in messages:
+                self.put(message)
+        except BaseException as error:
+            self.put(error)
+
+    def take(self, senders: Iterable[threading.Thread] | None = None) -> list[Message] | None:
+        """Some of what has come, after a short wait if nothing has. None once all of `senders` have ended."""
+        ended = senders is not None and not any(each.is_alive() for each in senders)
+        messages: list[Message] = []
+        with suppress(queue.Empty):
+            while not self._error and len(messages) < _AT_ONCE:
+                item = self._queue.get(block=not (ended or messages), timeout=_WAIT_SECONDS)
+                if isinstance(item, BaseException):
+                    self._error = item
+                else:
+                    messages.append(item)
+        if self._error and not messages:
+            error, self._error = self._error, None
+            raise error
+        return None if ended and not messages else messages
+
+
 class ThreadStream:
     """Draws messages from a source on a thread of its own, a bounded way ahead."""
 
     def __init__(
-        self, source: Callable[[Callable[[], bool]], Iterable[Message]], stop: threading.Event
+        self,
+        source: Callable[[Callable[[], bool]], Iterable[Message]],
+        stop: threading.Event,
+        ahead: int = _AHEAD,
     ) -> None:
         """The source is given a function that says when to halt."""
-        self._queue: queue.Queue[Message | BaseException] = queue.Queue(_AHEAD)
-        self._closing = threading.Event()
-
-        def work() -> None:
-            try:
-                for message in source(lambda: stop.is_set() or self._closing.is_set()):
-                    self._queue.put(message)
-            except BaseException as error:
-                self._queue.put(error)
-
-        self._thread = threading.Thread(target=work, daemon=True)
+        self._mailbox, self._closing = Mailbox(ahead), threading.Event()
+        messages = source(lambda: stop.is_set() or self._closing.is_set())
+        self._thread = threading.Thread(target=self._mailbox.fill, args=(messages,), daemon=True)
         self._thread.start()
 
-    def __iter__(self) -> Stream:
-        while True:
-            try:
-                item = self._queue.get(timeout=_WAIT_SECONDS)
-            except queue.Empty:
-                yield None
-                continue
-            if isinstance(item, BaseException):
-                raise item
-            yield item
-            if item.ending:
-                return
+    def waiting(self) -> list[Message] | None:
+        return self._mailbox.take([self._thread])
 
     def close(self) -> None:
-        """Waits for the thread, since a process that ends in the middle of an inference is aborted."""
         self._closing.set()
-        while self._thread.is_alive():
-            with suppress(queue.Empty):
-                self._queue.get(timeout=0.01)
+        discard_the_rest(self.waiting)
+
+
+def discard_the_rest(waiting: Callable[[], list[Message] | None]) -> None:
+    """Waits for the senders' threads, since a process that ends in the middle of an inference is aborted."""
+    while True:
+        with suppress(Exception):
+            if waiting() is None:
+                return
+
+
+def drawn(stream: ThreadStream) -> Stream:
+    """The messages of a stream, which may be in another process."""
+    while (messages := stream.waiting()) is not None:
+        yield from messages if messages else [None]
 
 
 def redis_stream(inbox: "Inbox", camera: str, stop: threading.Event) -> Stream:
     """Reads a worker's stream. Its last message stays until `clear_streams`, since a standby needs it too."""
     after = {camera: "0"}
     while True:
-        entries = patiently(lambda: inbox.read(after, _WAIT_SECONDS), stop)
+        entries = patiently(lambda: inbox.read(after, _REDIS_WAIT_SECONDS), stop)
         if not entries:
             yield None
         for entry in entries:

@@ -67,9 +67,16 @@ def batch_frames(
     batch: Batch, recording: Recording, mark: Sequence[Any] | None = None, since: float | None = None
 ) -> Iterator[Frame]:
     """Gives a batch's frames from one of its bookmarks, or else from its beginning."""
-    return recording.frames(
-        batch.start, Bookmark(*mark) if mark else Bookmark(batch.frames_before + 1, 0, 0, 0.0), since
-    )
+    return recording.frames(batch.start, Bookmark(*mark) if mark else _beginning(batch), since)
+
+
+def first_mark(batch: Batch) -> Bookmark:
+    """Where a batch that is playing goes on."""
+    return Bookmark(*batch.bookmarks[-1]) if batch.bookmarks else _beginning(batch)
+
+
+def _beginning(batch: Batch) -> Bookmark:
+    return Bookmark(batch.frames_before + 1, 0, 0, 0.0)
 
 
 def content_key(marks: Iterable[FileMark]) -> str:

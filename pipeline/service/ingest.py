@@ -103,9 +103,11 @@ class Ingest:
             models.embedder.fingerprint, models.profile(), self._retention, usual, models.calibration()
         )
 
-    def take(self, message: Message) -> None:
-        with self._monitor.match_seconds.time() if message.sightings else nullcontext():
-            self.as_leader(lambda: self.writer.take(message))
+    def take(self, *messages: Message) -> None:
+        with (
+            self._monitor.match_seconds.time() if any(each.sightings for each in messages) else nullcontext()
+        ):
+            self.as_leader(lambda: self.writer.take(*messages))
 
     def chores(self) -> None:
         """Does the upkeep. Call it when all that was waiting has been taken, so that an erasure covers it."""

@@ -89,13 +89,10 @@ class SiteModels(Models):
         if first.detector_name == FALLBACK:
             self._detector = FALLBACK
 
-    def divide(self, shares: list[list[str]]) -> list["SiteModels"]:
-        """Keeps to the first share of the cameras, and gives a site for each other. Call it before `load`."""
-        others = [copy(self) for _ in shares[1:]]
-        for site, cameras in zip((self, *others), shares, strict=True):
-            site.cameras = cameras
-            site._compute = replace(self._compute, callers=max(1, len(cameras)), processes=len(shares))
-        return others
+    def divide(self, processes: int, callers: int) -> list["SiteModels"]:
+        """Keeps to its share of the cores, and gives a site for each other process. Call it before `load`."""
+        self._compute = replace(self._compute, callers=max(1, callers), processes=processes)
+        return [copy(self) for _ in range(processes - 1)]
 
     def stages(
         self,

@@ -12,7 +12,7 @@ from pydantic import Field
 from pipeline.gallery import codec, tables
 from pipeline.gallery.profile import read_profile
 from pipeline.gallery.reading import NotFound
-from pipeline.monitoring import WatchedCamera
+from pipeline.monitoring import CameraHealth
 from pipeline.service.gallery_service import GalleryService
 from pipeline.service.status import shapes_digest, site_status
 from pipeline.service.views import JsonObject
@@ -33,7 +33,7 @@ class Shapes(Section):
 
 
 def shapes_view(
-    service: GalleryService, file: Path | None, camera: str, running: Mapping[str, WatchedCamera]
+    service: GalleryService, file: Path | None, camera: str, running: Mapping[str, CameraHealth]
 ) -> JsonObject:
     """The file's shapes, or without one the gallery's. `in_effect` says whether the run has taken them up."""
     status, known = site_status(service.store, running), read_profile(service.store).cameras.get(camera)

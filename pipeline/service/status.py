@@ -10,7 +10,7 @@ from pipeline.gallery import tables
 from pipeline.gallery.profile import read_profile
 from pipeline.gallery.reading import json_rows
 from pipeline.gallery.store import Snapshot
-from pipeline.monitoring import WatchedCamera
+from pipeline.monitoring import CameraHealth
 from pipeline.service.views import JsonObject
 
 REPORT_SECONDS = 4
@@ -22,19 +22,19 @@ def shapes_digest(zones: Mapping, privacy_masks: object) -> str:
     return digest(json.dumps([zones, privacy_masks], sort_keys=True))
 
 
-def camera_status(camera: WatchedCamera) -> JsonObject:
+def camera_status(camera: CameraHealth) -> JsonObject:
     return {
         "at": time.time(),
         "state": camera.state,
         "fps": round(camera.fps, 1),
         "frame_age_seconds": round(camera.lag, 2),
         "dropped": camera.counts["dropped"],
-        "in_view": len(camera.stages.in_view),
-        "shapes": shapes_digest(camera.settings.zones, camera.settings.privacy_masks),
+        "in_view": camera.in_view,
+        "shapes": camera.shapes,
     }
 
 
-def site_status(snapshot: Snapshot, running: Mapping[str, WatchedCamera]) -> JsonObject:
+def site_status(snapshot: Snapshot, running: Mapping[str, CameraHealth]) -> JsonObject:
     """The `run` is "running", "stopped", or None where there has been no live one.
 
     `running` has the cameras of this process, which need no report.

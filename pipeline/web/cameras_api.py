@@ -66,11 +66,10 @@ def camera_picture(request: Request, service: Service, name: str, whole: bool = 
 
     `whole` is uncropped, which of a cropped camera is for admins.
     """
-    camera = request.app.state.monitor.cameras().get(name)
-    if camera:
-        # An empty scene is not decoded unless someone watches it.
-        camera.stages.vigil.rouse()
-    frame, boxes = (camera and camera.latest) or (None, {})
+    live, room = request.app.state.monitor.live, _WHOLE if whole else _PREVIEW
+    # An empty scene is not decoded unless someone watches it.
+    preview = live and live.preview(name, max(room), True)
+    frame, boxes = (preview.frame, preview.boxes) if preview else (None, {})
     if frame is None:
         videos = Videos(service.store)
         frame = videos.first_frame(name) or videos.backdrop(name)
@@ -79,7 +78,7 @@ def camera_picture(request: Request, service: Service, name: str, whole: bool = 
     if whole and frame.shape != frame.whole_shape:
         require_admin(request, "see beyond a camera's crop")
     people = [] if whole else [(identity_of(service.store, key), box) for key, box in boxes.items()]
-    picture = annotated(frame.copy(cropped=not whole), people, _WHOLE if whole else _PREVIEW)
+    picture = annotated(frame.copy(cropped=not whole), people, room)
     return Response(encode_jpeg(picture, 80), media_type="image/jpeg")
 
 

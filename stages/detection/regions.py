@@ -91,6 +91,11 @@ class RegionScheduler:
             self._whole_time = frame.time
         return Look(found, due | whole)
 
+    def glance(self, frame: Frame, expected: np.ndarray, wanted: np.ndarray, masks: bool) -> Look:
+        """Looks at the `wanted` ones of the expected people, and for nobody else."""
+        layouts = self._close(*self._scaled(expected[wanted]), frame) or [self._whole]
+        return Look(detect(self._detector, frame.image, layouts, masks)[0], wanted)
+
     def _layouts(self, frame: Frame, expected: np.ndarray, due: np.ndarray, searching: bool) -> list[Layout]:
         """The whole frame comes first, if it is among them."""
         stirred = self._motion_time > self._whole_time
@@ -101,20 +106,33 @@ class RegionScheduler:
         blobs = self.motion.blobs(grown(expected, *_MARGINS)) if searching else NO_BOXES
         known = expected if everywhere else expected[due]
         people = np.concatenate([known, self._as_people(np.concatenate([blobs, self._cut]))])
-        if (suiting := self._profile.person_height) is None:
+        if self._profile.person_height is None:
             return [self._whole] if everywhere or len(people) else []
-        heights, regions = sizes(people)[:, 1], grown(people, *_MARGINS)
-        scales = np.minimum(suiting / heights, _LARGEST_SCALE)
+        regions, scales = self._scaled(people)
         # A blob may be a crowd rather than one large person.
         scales[len(known) :] = np.maximum(scales[len(known) :], min(self._whole_scale, 1.0))
-        small = _LARGE_ENOUGH * scales > self._whole_scale
-        if not everywhere:
-            close = cover(regions, scales, frame.shape)
-            if total_pixels(close) < self._whole.pixels * (_WORTH_FOR_SMALL if small.any() else 1):
-                return close
+        if not everywhere and (close := self._close(regions, scales, frame)) is not None:
+            return close
+        small = self._are_small(scales)
         # The first look sweeps all of the frame, since someone who sits there may never move.
         swept = len(self._tiles) if self._whole_time == -np.inf else int(overdue)
         return [self._whole, *self._closer(regions[small], scales[small], frame), *islice(self._sweep, swept)]
+
+    def _scaled(self, people: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The region around each, and the scale at which it suits the detector."""
+        scales = (self._profile.person_height or np.inf) / sizes(people)[:, 1]
+        return grown(people, *_MARGINS), np.minimum(scales, _LARGEST_SCALE)
+
+    def _are_small(self, scales: np.ndarray) -> np.ndarray:
+        return _LARGE_ENOUGH * scales > self._whole_scale
+
+    def _close(self, regions: np.ndarray, scales: np.ndarray, frame: Frame) -> list[Layout] | None:
+        """None if a look at the whole frame is the better buy."""
+        if self._profile.person_height is None:
+            return None
+        close = cover(regions, scales, frame.shape)
+        worth = self._whole.pixels * (_WORTH_FOR_SMALL if self._are_small(scales).any() else 1)
+        return close if total_pixels(close) < worth else None
 
     def _closer(self, regions: np.ndarray, scales: np.ndarray, frame: Frame) -> list[Layout]:
         layouts = cover(regions, scales, frame.shape)

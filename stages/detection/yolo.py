@@ -25,8 +25,6 @@ _CONFIDENT_SCORE = 0.4
 _SAME_PERSON_IOU = 0.6
 _PERSON_HEIGHT = 80
 _SIDE = 640
-# A copy of the network takes 0.3 s to prepare, which the larger, rarer canvases do not repay.
-_USUAL_SIZES = CANVASES[:4]
 # The end of the head mixes pixel coordinates with scores, which no single int8 range can hold.
 _HEAD_ARITHMETIC = (r".*model\.(22|head)/.*", r".*model\.head\.dfl.*")
 _HEADS = {"Detect", "v10Detect", "Segment", "Segment26", "Pose", "Pose26"}
@@ -117,7 +115,7 @@ def load_yolo(path: Path, compute: Compute) -> Detector:
     person = _person_class(yaml.safe_load(about.read_bytes())["names"], path) if about.is_file() else 0
 
     def export(white: int) -> Detector:
-        network = OpenVinoNetwork(graph, compute, (0, 0, 0), [white] * 3, _USUAL_SIZES, exact_floats=True)
+        network = OpenVinoNetwork(graph, compute, (0, 0, 0), [white] * 3, CANVASES, exact_floats=True)
         _, height, width = network.shape
         profile = (
             DetectorProfile(_SIDE, _CONFIDENT_SCORE, _PERSON_HEIGHT)
@@ -138,7 +136,7 @@ def yolo_model(path: Path, cuda: bool) -> TorchModel:
         lambda: example_scenes(24, 320, 384),
         (1, -1, -1),
         _HEAD_ARITHMETIC,
-        _USUAL_SIZES,
+        CANVASES,
         exact_floats=True,
         replayable=True,
     )

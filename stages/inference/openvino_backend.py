@@ -3,6 +3,7 @@
 import queue
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -15,15 +16,16 @@ from stages.cores import usable_cores
 from stages.errors import InputError
 from stages.inference.network import LEAST_SIDE, Compute
 
-# One caller's copies of a network, by the size of input that each is fixed to.
-_Lane = dict[tuple[int, ...] | None, ov.InferRequest]
+# One caller's copies of a network, by the size of input that each is fixed to and its number of outputs.
+_Variant = tuple[tuple[int, ...] | None, int]
+_Lane = dict[_Variant, ov.InferRequest]
 
 
 class OpenVinoNetwork:
     """An OpenVINO or ONNX file whose input is N × 3 × H × W, as (pixel − mean) / deviation.
 
     A network of free size loses a third of its speed when the size changes from call to call. So each of
-    `usual_sizes` gets a copy of its own.
+    `usual_sizes` gets a copy of its own. So does a call for fewer outputs, which then skips their layers.
     """
 
     def __init__(
@@ -74,30 +76,36 @@ class OpenVinoNetwork:
             self._options["INFERENCE_PRECISION_HINT"] = compute.precision
         elif quantised and exact_floats:
             self._options["INFERENCE_PRECISION_HINT"] = "f32"
-        first = self._compiled(None)
+        self._outputs = len(graph.outputs)
+        first = self._compiled((None, self._outputs))
         floats = first.get_property("INFERENCE_PRECISION_HINT").get_type_name()
         self.precision = "int8" if quantised else str(floats)
         self._lanes: queue.LifoQueue[_Lane] = queue.LifoQueue()
-        copies: list[_Lane] = [*({} for _ in range(lanes - 1)), {None: first.create_infer_request()}]
+        copies: list[_Lane] = [
+            *({} for _ in range(lanes - 1)),
+            {(None, self._outputs): first.create_infer_request()},
+        ]
         for lane in copies:
             self._lanes.put(lane)
         if compute.streaming:
             with ThreadPoolExecutor(usable_cores()) as pool:
-                sizes = None, *self._usual_sizes
-                for job in [pool.submit(self._request, lane, size) for size in sizes for lane in copies]:
+                variants = product((None, *self._usual_sizes), {1, self._outputs})
+                for job in [pool.submit(self._request, lane, each) for each in variants for lane in copies]:
                     job.result()
 
-    def _request(self, lane: _Lane, size: tuple[int, ...] | None) -> ov.InferRequest:
-        if size not in lane:
-            lane[size] = self._compiled(size).create_infer_request()
-        return lane[size]
+    def _request(self, lane: _Lane, variant: _Variant) -> ov.InferRequest:
+        if variant not in lane:
+            lane[variant] = self._compiled(variant).create_infer_request()
+        return lane[variant]
 
-    def _compiled(self, size: tuple[int, ...] | None) -> ov.CompiledModel:
-        graph = self._graph.clone()
+    def _compiled(self, variant: _Variant) -> ov.CompiledModel:
+        (size, outputs), graph = variant, self._graph.clone()
+        for result in graph.get_results()[outputs:]:
+            graph.remove_result(result)
         if size:
             graph.reshape([self.shape[0], *size, 3])
         # A process that maps a cached copy while another is writing it dies of a bus error.
-        with FileLock(cache_folder() / "compiled" / f"{self._name}-{size}.lock"):
+        with FileLock(cache_folder() / "compiled" / f"{self._name}-{variant}.lock"):
             return self._core.compile_model(graph, "CPU", self._options)
 
     def __call__(self, images: np.ndarray, outputs: int | None = None) -> list[np.ndarray]:
@@ -105,14 +113,13 @@ class OpenVinoNetwork:
         usual = images.shape[1:3] if images.shape[1:3] in self._usual_sizes else None
         lane = self._lanes.get()
         try:
-            request = self._request(lane, usual)
+            request = self._request(lane, (usual, min(outputs or self._outputs, self._outputs)))
             parts = [
                 _infer(request, images[start : start + size], size) for start in range(0, len(images), size)
             ]
         finally:
             self._lanes.put(lane)
-        results = parts[0] if len(parts) == 1 else [np.concatenate(part) for part in zip(*parts, strict=True)]
-        return results[:outputs]
+        return parts[0] if len(parts) == 1 else [np.concatenate(part) for part in zip(*parts, strict=True)]
 
 
 def _infer(request: ov.InferRequest, images: np.ndarray, size: int) -> list[np.ndarray]:

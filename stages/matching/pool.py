@@ -124,7 +124,7 @@ class TrackletPool:
         """Labels from one of the indexes, the most alike first. Open tracklets are in none of them."""
         if name not in self._indexes:
             self._indexes[name] = self._archive.index(name)
-        self._average_people()
+        self.average_people()
         self._indexes[name].update(self._unindexed.pop(name, {}))
         return self._indexes[name].nearest(vector, count, among)
 
@@ -234,7 +234,7 @@ class TrackletPool:
 
         The archive must have them before the pool is used again.
         """
-        self._average_people()
+        self.average_people()
         changes, self._changes, self._former = self._changes, PoolChanges(), {}
         return changes
 
@@ -272,7 +272,8 @@ class TrackletPool:
     def _index(self, name: IndexName, label: int, vector: np.ndarray | None) -> None:
         self._unindexed[name][label] = self._changes.vectors[name][label] = vector
 
-    def _average_people(self) -> None:
+    def average_people(self) -> None:
+        """Brings the means of the people who have changed up to date."""
         for identity in sorted(self._stale_people):
             own = [each.appearance for each in self.exemplars(identity) if not each.open]
             mean = unit(np.sum(own, axis=0)) if len(own) > 1 else next(iter(own), None)

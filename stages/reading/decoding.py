@@ -4,6 +4,7 @@ import zlib
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from fractions import Fraction
 
 import av
 import numpy as np
@@ -61,6 +62,12 @@ def video_stream(container: InputContainer) -> av.VideoStream:
 def frame_seconds(stream: av.VideoStream) -> float:
     """The time between frames that the stream claims."""
     return 1 / float(stream.guessed_rate or stream.average_rate or 25)
+
+
+def packet_seconds(packet: av.Packet) -> float:
+    """Rounded as its frame's time will be."""
+    base = packet.time_base or Fraction(0)
+    return float(packet.pts or 0) * base.numerator / base.denominator
 
 
 def small_grey(frame: av.VideoFrame) -> np.ndarray:

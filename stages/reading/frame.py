@@ -36,6 +36,14 @@ class View:
         # A converter sets itself up again whenever its format changes, so each format has its own.
         self.converters = {"rgb24": VideoReformatter(), "gray": VideoReformatter()}
 
+    def __reduce__(self) -> tuple:
+        return View, (tuple(self.crop.tolist()), self.privacy_masks, self.rotate, self.pixel_aspect)
+
+    def copy(self, cropped: bool = True) -> "View":
+        """Makes a copy for another thread, since the converters serve one at a time."""
+        crop = tuple(self.crop.tolist()) if cropped else (0, 0, 1, 1)
+        return View(crop, self.privacy_masks, self.rotate, self.pixel_aspect)
+
     def window(self, shape: tuple[int, ...]) -> tuple[slice, slice]:
         return window(self.crop * (shape[1::-1] * 2), shape)
 
@@ -74,10 +82,8 @@ class Frame:
         return cls(number, time, picture, view, view.pixel_aspect or 1.0)
 
     def copy(self, cropped: bool = True) -> "Frame":
-        """Makes a copy for another thread, since a view's converters serve one at a time."""
-        view = self.view
-        crop = tuple(view.crop.tolist()) if cropped else (0, 0, 1, 1)
-        return replace(self, view=View(crop, view.privacy_masks, view.rotate, view.pixel_aspect))
+        """Makes a copy for another thread."""
+        return replace(self, view=self.view.copy(cropped))
 
     @cached_property
     def image(self) -> np.ndarray:
@@ -139,3 +145,25 @@ class Frame:
         if self._quarter_turns:
             pixels = np.ascontiguousarray(np.rot90(pixels, self._quarter_turns))
         return self.view.apply(pixels)
+
+
+@dataclass(frozen=True)
+class Preview:
+    """A frame made small enough to send to another process, with some boxes in its uncropped pixels."""
+
+    pixels: np.ndarray
+    view: View
+    boxes: dict[str, np.ndarray]
+
+    @classmethod
+    def of(cls, frame: Frame, boxes: dict[str, np.ndarray], side: int) -> "Preview":
+        """`side` is the longest that its `image` will need."""
+        scale, picture, view = min(1.0, side / max(frame.shape)), frame.decoded, frame.view.copy()
+        width, height = (max(2, round(scale * each)) for each in (picture.width, picture.height))
+        small = view.converters["rgb24"].reformat(picture, width, height, "rgb24", threads=1)
+        view.rotate, view.pixel_aspect = view.rotate - picture.rotation, frame.pixel_aspect
+        return cls(small.to_ndarray(), view, {key: scale * box for key, box in boxes.items()})
+
+    @property
+    def frame(self) -> Frame:
+        return Frame.from_array(0, 0, self.pixels, self.view)

@@ -4,8 +4,9 @@ import threading
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass, field
+from typing import Literal
 from urllib.parse import parse_qsl, quote, urlsplit
 
 from stages.reading.decoding import SourceError
@@ -13,6 +14,9 @@ from stages.reading.decoding import SourceError
 REFUSED_SECONDS = 30 * 60
 # The channels of one recorder share an account, so together they get only this many tries.
 _MOST_REFUSALS = 3
+
+Turn = Literal["alone", "shared", "none"]
+Outcome = Literal["admitted", "refused", "ended"]
 
 
 class LoginRefused(SourceError):
@@ -27,7 +31,38 @@ class _Account:
     refused_at: list[float] = field(default_factory=list)
 
 
-_accounts: dict[tuple, _Account] = defaultdict(_Account)
+class Accounts:
+    """What is known of each account. Until one is known to work, its cameras try it one at a time."""
+
+    def __init__(self) -> None:
+        self._accounts: dict[tuple, _Account] = defaultdict(_Account)
+
+    def begin(self, key: tuple) -> Turn:
+        """Waits for a camera's turn. If it is given as "alone", `note` has to end it."""
+        account = self._accounts[key]
+        account.turn.acquire()
+        spent = (
+            sum(time.monotonic() - each < REFUSED_SECONDS for each in account.refused_at) >= _MOST_REFUSALS
+        )
+        if not (spent or account.works):
+            return "alone"
+        account.turn.release()
+        return "none" if spent else "shared"
+
+    def note(self, key: tuple, turn: Turn, outcome: Outcome | None) -> None:
+        account = self._accounts[key]
+        if outcome:
+            account.works = outcome == "admitted"
+        if outcome == "admitted":
+            account.refused_at = []
+        elif outcome == "refused":
+            account.refused_at = [*account.refused_at[-_MOST_REFUSALS:], time.monotonic()]
+        if turn == "alone":
+            account.turn.release()
+
+
+# A run's side processes put the first one's in its place.
+accounts = Accounts()
 
 
 def with_login(url: str, username: str | None, password: str | None) -> str:
@@ -51,31 +86,26 @@ def refusal(url: str) -> SourceError:
 
 @contextmanager
 def logging_in(url: str) -> Iterator[Callable[[], None]]:
-    """Spans one connection. Call what it gives once the camera has let you in.
-
-    Until an account is known to work, its cameras try it one at a time.
-    """
+    """Spans one connection. Call what it gives once the camera has let you in."""
     if (password := password_in(url)) is None:
         yield lambda: None
         return
-    account = _accounts[urlsplit(url).netloc, password]
-    with ExitStack() as turn:
+    key = urlsplit(url).netloc, password
+    if (turn := accounts.begin(key)) == "none":
+        raise LoginRefused
 
-        def admitted() -> None:
-            account.works, account.refused_at = True, []
-            turn.close()
+    def admitted() -> None:
+        nonlocal turn
+        accounts.note(key, turn, "admitted")
+        turn = "shared"
 
-        turn.enter_context(account.turn)
-        if account.works:
-            turn.close()
-        if sum(time.monotonic() - each < REFUSED_SECONDS for each in account.refused_at) >= _MOST_REFUSALS:
-            raise LoginRefused
-        try:
-            yield admitted
-        except SourceError as error:
-            account.works = False
-            if isinstance(error, LoginRefused):
-                account.refused_at = [*account.refused_at[-_MOST_REFUSALS:], time.monotonic()]
-            raise
+    outcome: Outcome | None = None
+    try:
+        yield admitted
         # A camera closes its streams when its password is changed.
-        account.works = False
+        outcome = "ended"
+    except SourceError as error:
+        outcome = "refused" if isinstance(error, LoginRefused) else "ended"
+        raise
+    finally:
+        accounts.note(key, turn, outcome)

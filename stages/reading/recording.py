@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import av
+from av.container import InputContainer
 
 from stages.cores import usable_cores
 from stages.errors import InputError
@@ -41,7 +42,7 @@ class Bookmark(NamedTuple):
     Attributes:
         segment, index_in_segment: its file, and its place in that file, from 0.
         elapsed: seconds since the recording's first frame.
-        stamp, checksum: what tells it from other frames after a seek.
+        stamp, checksum: what tells it from other frames after a seek. With no checksum, stamps are trusted.
     """
 
     number: int
@@ -49,7 +50,7 @@ class Bookmark(NamedTuple):
     index_in_segment: int
     elapsed: float
     stamp: int | None = None
-    checksum: int = 0
+    checksum: int | None = 0
 
 
 class Recording:
@@ -69,6 +70,7 @@ class Recording:
         starts: what tells each file's start, if anything does.
         problems: files that could not be read, each with the reason.
         notes: assumptions that the user should know of.
+        place: where the frame that was yielded last is.
         vigil: set it, and stretches in which nothing moves come as `still` frames.
     """
 
@@ -106,9 +108,21 @@ class Recording:
         origin = self.starts.origin if start is None and self.starts else "start_time"
         self.start_origin = origin + (" and clock_offset" if offset else "")
 
+    def copy(self, kind: "type[Recording] | None" = None) -> "Recording":
+        """Another reader of the same files, which need not be surveyed again."""
+        other = object.__new__(kind or type(self))
+        own = {
+            "view": self.view.copy(),
+            "counts": Counter(),
+            "problems": [*self.problems],
+            "notes": [*self.notes],
+        }
+        vars(other).update(vars(self) | own)
+        return other
+
     def frames(
         self, start: float = 0.0, mark: Bookmark | None = None, since: float | None = None
-    ) -> Iterator[Frame]:
+    ) -> Generator[Frame, None, None]:
         """Every frame in order, from `mark` on. `start` stands in for an unknown start.
 
         With `since` it hurries to that time, and may leave out earlier frames. Numbers then mean nothing.
@@ -130,7 +144,7 @@ class Recording:
                     following, shown = elapsed + usual, (decoded, elapsed, segment)
                     if not (self._played and self._was_played(start + elapsed, usual)):
                         number += 1
-                        self._latest = Bookmark(number, place, index, elapsed)
+                        self.place = Bookmark(number, place, index, elapsed)
                         yield decoded.as_frame(number, start + elapsed, self.view)
             except (av.FFmpegError, SourceError, InputError) as error:
                 self.problems.append(unreadable(segment.path, error))
@@ -141,11 +155,11 @@ class Recording:
     @property
     def latest_file(self) -> Path:
         """The file of the frame that was yielded last."""
-        return self.segments[self._latest.segment].path
+        return self.segments[self.place.segment].path
 
     def bookmark(self, frame: Frame) -> Bookmark:
         """Marks the frame that was yielded last."""
-        return self._latest._replace(stamp=frame.decoded.pts, checksum=checksum(frame.decoded))
+        return self.place._replace(stamp=frame.decoded.pts, checksum=checksum(frame.decoded))
 
     def _repeated(
         self, segment: Segment, begins: float, shown: Decoded, elapsed: float, before: Segment
@@ -177,19 +191,21 @@ class Recording:
     ) -> Generator[tuple[Decoded, float], None, None]:
         """Each frame, with the usual seconds from one to the next. After the first it may leap `ahead`."""
         if self._images:
-            yield (
-                Decoded(Frame.from_array(0, 0, read_image(segment.path)).decoded),
-                1 / (self.fps or IMAGE_FPS),
-            )
+            yield self._picture(segment), 1 / (self.fps or IMAGE_FPS)
             return
-        # The files that are read only to compare them have counts of their own.
-        vigil = self.vigil if counts is self.counts else None
-        for seeking in (True, False) if mark and mark.stamp is not None else (False,):
+        ways = (
+            (False,)
+            if not mark or mark.stamp is None
+            else (True,)
+            if mark.checksum is None
+            else (True, False)
+        )
+        for seeking in ways:
             with open_video(segment.path) as container:
                 usual = 1 / self.fps if self.fps else frame_seconds(video_stream(container))
                 leap = Leap(container)
-                frames = skim(
-                    container, counts, leap.packets(), vigil, 1 if ahead is None else usable_cores()
+                frames = self._decoded(
+                    container, leap.packets(), counts, 1 if ahead is None else usable_cores()
                 )
                 if mark and seeking:
                     first = _seek(leap, frames, mark)
@@ -207,6 +223,15 @@ class Recording:
                 yield from ((decoded, usual) for decoded in frames)
                 return
         raise SourceError("no frame of it can be decoded")
+
+    def _picture(self, segment: Segment) -> Decoded:
+        return Decoded(Frame.from_array(0, 0, read_image(segment.path)).decoded)
+
+    def _decoded(
+        self, container: InputContainer, packets: Iterator[av.Packet], counts: Counter[str], threads: int
+    ) -> Iterator[Decoded]:
+        # The files that are read only to compare them have counts of their own.
+        return skim(container, counts, packets, self.vigil if counts is self.counts else None, threads)
 
 
 def _timed(
@@ -229,6 +254,10 @@ def _seek(leap: Leap, frames: Iterator[Decoded], mark: Bookmark) -> Decoded | No
     with suppress(av.FFmpegError):
         leap.to(stamp, seeking=True)
         found = next((each for each in frames if (each.frame.pts or 0) >= stamp), None)
-        if found and (found.frame.pts, checksum(found.frame)) == (stamp, mark.checksum):
+        if (
+            found
+            and found.frame.pts == stamp
+            and (mark.checksum is None or mark.checksum == checksum(found.frame))
+        ):
             return found
     return None

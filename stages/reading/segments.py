@@ -35,6 +35,7 @@ class Segment:
     start: float | None = None
     created: float | None = None
     recorder_stamp: float | None = None
+    seconds: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -167,9 +168,11 @@ def _video_segment(path: Path, alone: bool) -> Segment:
         no_footage = kind in _NO_FOOTAGE or kind.endswith("_pipe")
         if no_footage and not alone and path.suffix.lower() not in VIDEO_SUFFIXES:
             raise SourceError("it is no recording")
-        frames = stream.frames or round((container.duration or 0) / av.time_base / frame_seconds(stream))
+        seconds = (container.duration or 0) / av.time_base
+        frames = stream.frames or round(seconds / frame_seconds(stream))
         stamp = container.start_time / av.time_base if kind == "dhav" and container.start_time else None
-        return Segment(path, frames, None, _creation_time(container.metadata.get("creation_time", "")), stamp)
+        created = _creation_time(container.metadata.get("creation_time", ""))
+        return Segment(path, frames, None, created, stamp, seconds)
 
 
 def _creation_time(text: str) -> float | None:

@@ -17,7 +17,7 @@ import cv2
 import numpy as np
 from av.container import InputContainer
 
-from stages.reading.decoding import Decoded, Decoder, video_stream
+from stages.reading.decoding import Decoded, Decoder, packet_seconds, video_stream
 from stages.reading.scout import CODECS, Scout, Unreadable
 from stages.reading.vigil import Vigil
 
@@ -102,20 +102,24 @@ class _Skimmer:
         return True
 
     def _given(self, decoded: Decoded) -> Decoded:
-        self._last, self._surplus = decoded, self._surplus - 1
+        # The packets before the first frame include some that a seek has made useless.
+        self._last, self._surplus = decoded, self._surplus - 1 if self._last else 0
         return decoded
 
     def _hold(self, key: _Held, slept: bool) -> None:
         self._held, self._slept, self._candidates = [key], slept, []
-        self._newest = self._sampled_at = self._key_at = _seconds(key.packet)
+        self._newest = self._sampled_at = self._key_at = packet_seconds(key.packet)
 
     def _asleep(self, item: _Held) -> Iterator[Decoded]:
         packet = item.packet
         if overfull := len(self._held) >= _MOST_HELD:
             self._vigil().note_alarm(None, at_once=True)
         usual = packet.pts is not None and not item.damaged and not overfull
-        compared = packet.is_keyframe and _seconds(packet) - _seconds(self._held[0].packet) >= _KEY_SECONDS
-        if usual and not packet.is_keyframe and _seconds(packet) < self._newest:
+        compared = (
+            packet.is_keyframe
+            and packet_seconds(packet) - packet_seconds(self._held[0].packet) >= _KEY_SECONDS
+        )
+        if usual and not packet.is_keyframe and packet_seconds(packet) < self._newest:
             # It is shown before the frame that it follows, which tells more.
             self._held.append(item)
         elif not usual or self._has_moved(packet, compared):
@@ -128,8 +132,8 @@ class _Skimmer:
             self._held.append(item)
 
     def _has_moved(self, packet: av.Packet, compared: bool) -> bool:
-        vigil, before, self._newest = self._vigil(), self._newest, _seconds(packet)
-        if self._newest <= before or not vigil.calm:
+        vigil, before, self._newest = self._vigil(), self._newest, packet_seconds(packet)
+        if self._newest <= before or not vigil.may_skip(self._newest - packet_seconds(self._held[0].packet)):
             return True
         if packet.is_keyframe:
             self._key_at = self._newest
@@ -165,7 +169,9 @@ class _Skimmer:
         if not held:
             return
         # A frame that is shown before its key frame is made from earlier ones, which were not decoded.
-        early = [*takewhile(lambda each: _seconds(each.packet) < _seconds(held[0].packet), held[1:])]
+        early = [
+            *takewhile(lambda each: packet_seconds(each.packet) < packet_seconds(held[0].packet), held[1:])
+        ]
         yield from self._stills(early)
         for item in held[:1] + held[1 + len(early) :]:
             for decoded in self._decoder.frames(item.packet, item.damaged):
@@ -175,10 +181,6 @@ class _Skimmer:
     def _stills(self, held: list[_Held]) -> Iterator[Decoded]:
         assert self._last
         self._counts["undecoded"] += len(held)
-        stamps = sorted(_seconds(each.packet) for each in held)
+        stamps = sorted(packet_seconds(each.packet) for each in held)
         for stamp, item in zip(stamps, held, strict=True):
             yield Decoded(self._last.frame, self._last.pixel_aspect, False, stamp, True, item.arrived)
-
-
-def _seconds(packet: av.Packet) -> float:
-    return float((packet.pts or 0) * (packet.time_base or 0))

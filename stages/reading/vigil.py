@@ -5,7 +5,7 @@ import math
 import cv2
 import numpy as np
 
-_CALM_SECONDS = 1.0
+_CALM_SECONDS = _EARLY_SECONDS = 1.0
 _RESTLESS_SECONDS, _MOST_RESTLESS = 600.0, 0.05
 # In blocks. A clock's next digit lies beside the one that changed.
 _AROUND = np.ones((5, 15), np.uint8)
@@ -16,11 +16,12 @@ class Vigil:
     """The stages say how long nothing has happened. The reader notes the signs that woke it for nothing.
 
     It holds all that outlasts one sleep, so a replay that starts its stages afresh skips the same frames
-    as one that was resumed there.
+    as one that was resumed there. Frames from the time `wake_at` on are decoded.
     """
 
     def __init__(self) -> None:
         self._stirred_at = self._time = math.nan
+        self.wake_at = math.inf
         self._restless_until: np.ndarray = np.zeros((0, 0))
         self._alarm: tuple[np.ndarray | None, float] | None = None
         self._pause = self._keys_to_wait = 0
@@ -35,9 +36,10 @@ class Vigil:
         """Has the reader decode again, for a moment."""
         self._stirred_at = self._time
 
-    @property
-    def calm(self) -> bool:
-        return self._time - self._stirred_at >= _CALM_SECONDS
+    def may_skip(self, seconds: float) -> bool:
+        """Whether the stages can do without so many seconds after their latest frame."""
+        calm = self._time - self._stirred_at >= _CALM_SECONDS
+        return calm and self._time + seconds < self.wake_at - _EARLY_SECONDS
 
     def may_sleep(self) -> bool:
         """For the reader to ask at each key frame while it is awake."""
@@ -47,7 +49,7 @@ class Vigil:
         elif alarm and alarm[0] is not None:
             self._overlook(alarm[0])
         self._keys_to_wait -= 1
-        return self.calm and self._keys_to_wait < 0
+        return self.may_skip(0) and self._keys_to_wait < 0
 
     def news(self, changed: np.ndarray) -> np.ndarray | None:
         """Those of these blocks that are not known to be restless, if there are any."""

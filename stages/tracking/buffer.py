@@ -72,6 +72,7 @@ class TrackBuffer:
         weakest: the lead and the time of the weakest link since the last clean crop.
         doubt: it has crossed someone, or been lost, since then. So the next crop is wanted soon.
         confused_with: the tracks that it has crossed.
+        outlined_at: when it was last seen whole and alone, as a silhouette needs.
     """
 
     def __init__(self, sighting_id: str, scene: Scene, time: float, keep_trail: bool) -> None:
@@ -82,7 +83,7 @@ class TrackBuffer:
         self.alongside: set[str] = set()
         self.tallest = 0.0
         self.revision = 0
-        self.weakest, self.doubt = (math.inf, time), False
+        self.weakest, self.doubt, self.outlined_at = (math.inf, time), False, -math.inf
         self.confused_with: set[TrackBuffer] = set()
         # A time, a frame and a box for each detection.
         self._rows = array("d")

@@ -53,6 +53,11 @@ class Track:
         return self.hits >= _CONFIRMING_HITS
 
     @property
+    def restless(self) -> bool:
+        """It has to be looked for even if nothing moves where it should be."""
+        return not self.standing or self.missed_since is not None
+
+    @property
     def speed(self) -> float:
         return math.hypot(*self.velocity.tolist()) / float(self.size[1])
 

@@ -5,9 +5,11 @@ import numpy as np
 from stages.gait import Gait, describe_gait, normalise_silhouette
 
 SMALLEST_HEIGHT = 48
+# Frames further apart give no walk of the least quality.
+LONGEST_STEP_SECONDS = 0.22
 _ENOUGH_SECONDS = 2.6
 _SHORTEST_SECONDS = 1.3
-_LONGEST_GAP_SECONDS = 0.35
+LONGEST_GAP_SECONDS = 0.35
 _LEAST_QUALITY = 0.3
 _GOOD_QUALITY = 0.7
 # A track that gives nothing good in this many silhouettes will not give it later.
@@ -31,7 +33,7 @@ class WalkCollector:
         silhouette = None if mask is None else normalise_silhouette(mask)
         if silhouette is None:
             return
-        if self._run and time - self._run[-1][1] > _LONGEST_GAP_SECONDS:
+        if self._run and time - self._run[-1][1] > LONGEST_GAP_SECONDS:
             self.end_run()
         self._run.append((silhouette, time, box))
         if time - self._run[0][1] >= _ENOUGH_SECONDS:

@@ -1,10 +1,8 @@
 """Skimming gives the frames that decoding everything does, wherever anything moves."""
 
-import subprocess
 from collections import Counter
 
 import av
-import cv2
 import numpy as np
 import pytest
 
@@ -12,36 +10,13 @@ from pipeline.runtime import player
 from stages.reading import skimming
 from stages.reading.recording import Recording
 from stages.reading.vigil import Vigil
-from tests.support.painted import BLUE, GREEN, RED, Walker, scene
+from tests.support.noisy import ENCODINGS, FPS, noisy_film
+from tests.support.painted import BLUE, GREEN, RED, Walker
 from tests.support.runs import events, replay, running, summary
-from tests.support.servers import CAMERA_PASSWORD, CAMERA_USER, program, wait_until
+from tests.support.servers import CAMERA_PASSWORD, CAMERA_USER, wait_until
 
-FPS, SHAPE = 10, (480, 640)
 # Between two key frames of every encoding.
 CROSSER = Walker(RED, BLUE, enters=24.3, leaves=25.8, x=200, feet=300, height=70)
-ENCODINGS = {
-    "plain.mp4": "-c:v libx264 -preset veryfast -bf 0 -g 20 -sc_threshold 0",
-    "constant.ts": "-c:v libx264 -preset veryfast -tune zerolatency -b:v 1M -maxrate 1M -bufsize 1M -g 20",
-    "open-groups.mkv": "-c:v libx264 -preset veryfast -x264-params open-gop=1:keyint=40",
-    "h265.mp4": "-c:v libx265 -preset ultrafast -x265-params keyint=40:log-level=none",
-    "10-bit.mp4": "-c:v libx264 -preset veryfast -pix_fmt yuv420p10le -g 40",
-}
-
-
-def noisy_film(path, walkers, seconds, encoding=ENCODINGS["plain.mp4"]):
-    """With sensor noise and a clock."""
-    grain = np.random.default_rng(0).normal(0, 2.5, (SHAPE[0] + 97, SHAPE[1], 1)).astype(np.int8).repeat(3, 2)
-    source = f"-v error -f rawvideo -pix_fmt rgb24 -s {SHAPE[1]}x{SHAPE[0]} -r {FPS} -i - -pix_fmt yuv420p"
-    with subprocess.Popen(
-        [program("ffmpeg"), *source.split(), *encoding.split(), path], stdin=subprocess.PIPE
-    ) as ffmpeg:
-        for index in range(seconds * FPS):
-            picture = scene(walkers, index / FPS, SHAPE)
-            cv2.putText(
-                picture, f"08:00:{index // FPS:02d}", (10, 24), cv2.FONT_HERSHEY_SIMPLEX, 0.6, (255,) * 3
-            )
-            ffmpeg.stdin.write(cv2.add(picture, grain[index * 37 % 97 :][: SHAPE[0]], dtype=cv2.CV_8U))
-    return path
 
 
 def skimmed(path):
@@ -84,13 +59,13 @@ def test_a_replay_finds_the_same_people_and_goes_on_exactly_after_a_stop(tmp_pat
     with monkeypatch.context() as patch:
         patch.setattr(skimming, "LEAST_PIXELS", np.inf)
         replay(tmp_path, cameras, "plain")
-    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+    with monkeypatch.context() as patch, pytest.raises(MemoryError):
         extend = player._extend
 
-        def fail(spans, frame):
-            if frame.time > 42:
-                raise KeyboardInterrupt
-            extend(spans, frame)
+        def fail(spans, new):
+            if new.start > 42:
+                raise MemoryError
+            extend(spans, new)
 
         patch.setattr(player, "_extend", fail)
         replay(tmp_path, cameras, "resumed")
