@@ -13,6 +13,8 @@ from stages.detection.detections import Mask
 _REFRESH_SECONDS = 0.6
 _LEAST_DIFFERENCE = 16
 _LEAST_KNOWN = 0.9
+# An outline ends up 64 rows tall, so of someone near the camera only some pixels are read.
+_ENOUGH_ROWS = 128
 # The share of its box that a walking person fills.
 _PLAUSIBLE_FILL = 0.18, 0.85
 _SMALL = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
@@ -47,7 +49,9 @@ class Background:
 
     def silhouette(self, image: np.ndarray, box: np.ndarray, mask: Mask | None) -> np.ndarray | None:
         """The person in the box as a bool array, or None if no believable outline can be had."""
-        area = window(grown(box, 0.04, 0.02), image.shape)
+        rows, columns = window(grown(box, 0.04, 0.02), image.shape)
+        step = max(1, (rows.stop - rows.start) // _ENOUGH_ROWS)
+        area = slice(rows.start, rows.stop, step), slice(columns.start, columns.stop, step)
         rough = mask.over(*area) if mask else None
         known = self._known[area]
         if rough is not None or known.mean() >= _LEAST_KNOWN:

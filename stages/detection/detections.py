@@ -14,8 +14,8 @@ from stages.boxes import NO_BOXES, window
 class Mask:
     """A person's mask as a recipe, which costs nothing until `over` is called.
 
-    Its logits are `weights` (K) applied to `basis` (K × h × w). A picture's point p lies at
-    p × scale + shift in the basis.
+    Its logits are `weights` (K) applied to `basis` (K × h × w), which is read only in windows.
+    A picture's point p lies at p × scale + shift in the basis.
     """
 
     weights: np.ndarray
@@ -24,15 +24,16 @@ class Mask:
     shift: np.ndarray
 
     def over(self, rows: slice, columns: slice) -> np.ndarray:
-        """The mask in a window of the picture, as uint8 0 or 1."""
+        """The mask in a window of the picture, as uint8 0 or 1. Both slices may have one step."""
+        size = tuple(len(range(*each.indices(each.stop))) for each in (columns, rows))
         corners = np.array([[columns.start, rows.start], [columns.stop, rows.stop]]) * self.scale + self.shift
         down, across = window(corners.ravel() + np.array([-1, -1, 1, 1]), self.basis.shape[1:])
         logits = np.tensordot(self.weights, self.basis[:, down, across], 1)
         origin = corners[0] + self.scale / 2 - 0.5 - (across.start, down.start)
         resized = cv2.warpAffine(
             logits,
-            np.column_stack([np.diag(self.scale), origin]),
-            (columns.stop - columns.start, rows.stop - rows.start),
+            np.column_stack([np.diag(self.scale * (rows.step or 1)), origin]),
+            size,
             flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP,
             borderMode=cv2.BORDER_REPLICATE,
         )

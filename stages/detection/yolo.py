@@ -37,7 +37,7 @@ class YoloDetector:
         probe = network(np.zeros((1, height, width, 3), np.uint8))
         if len(probe) > 2 or probe[0].ndim != 3 or min(probe[0].shape[1:]) < 5:
             raise InputError(f"{name} does not give what a YOLO detection or segmentation model gives.")
-        self._mask_weights = probe[1].shape[1] if probe[-1].ndim == 4 else 0
+        self._mask_weights = probe[1][0].shape[0] if len(probe[-1][0].shape) == 3 else 0
 
     def __call__(self, image: np.ndarray, masks: bool) -> Detections:
         masks = masks and self._mask_weights > 0
@@ -115,7 +115,9 @@ def load_yolo(path: Path, compute: Compute) -> Detector:
     person = _person_class(yaml.safe_load(about.read_bytes())["names"], path) if about.is_file() else 0
 
     def export(white: int) -> Detector:
-        network = OpenVinoNetwork(graph, compute, (0, 0, 0), [white] * 3, CANVASES, exact_floats=True)
+        network = OpenVinoNetwork(
+            graph, compute, (0, 0, 0), [white] * 3, CANVASES, exact_floats=True, windowed=True
+        )
         _, height, width = network.shape
         profile = (
             DetectorProfile(_SIDE, _CONFIDENT_SCORE, _PERSON_HEIGHT)
@@ -139,6 +141,7 @@ def yolo_model(path: Path, cuda: bool) -> TorchModel:
         CANVASES,
         exact_floats=True,
         replayable=True,
+        windowed=True,
     )
 
 

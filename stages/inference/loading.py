@@ -26,4 +26,6 @@ def load_network(model: TorchModel, compute: Compute) -> Network:
     from stages.inference.openvino_backend import OpenVinoNetwork
 
     path = converted(model, int8=compute.precision in ("auto", "int8"))
-    return OpenVinoNetwork(path, compute, usual_sizes=model.usual_sizes, exact_floats=model.exact_floats)
+    return OpenVinoNetwork(
+        path, compute, usual_sizes=model.usual_sizes, exact_floats=model.exact_floats, windowed=model.windowed
+    )

@@ -96,6 +96,7 @@ class TorchModel:
         correct_biases: int8 also shifts each layer's mean to fit the examples, which must then be typical.
         exact_floats: what int8 leaves runs in f32 even on a CPU with bf16, so all CPUs compute alike.
         replayable: the network never waits for the GPU's results, so its work there can be recorded.
+        windowed: its second output is only ever read in windows, which is all that need be computed of it.
     """
 
     key: str
@@ -107,3 +108,4 @@ class TorchModel:
     correct_biases: bool = True
     exact_floats: bool = False
     replayable: bool = False
+    windowed: bool = False

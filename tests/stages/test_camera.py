@@ -176,6 +176,7 @@ def test_a_mask_window_equals_the_whole_mask_enlarged():
     plain = cv2.resize(np.tensordot(weights, basis, 1), (160, 120)) > 0
     mask = Mask(weights, basis, np.full(2, 0.25), np.zeros(2)).for_picture(np.ones(2), np.array([10, 5]))
     assert (mask.over(slice(20, 90), slice(30, 70)) == plain[25:95, 40:80]).mean() > 0.99
+    assert (mask.over(slice(20, 90, 3), slice(30, 70, 3)) == plain[25:95:3, 40:80:3]).mean() > 0.99
 
 
 def test_the_background_parts_legs_that_the_mask_fuses():
