@@ -32,10 +32,7 @@ Job = TypeVar("Job", bound=Closable)
 
 def process_count(jobs: int, repaid: int, asked: int | None) -> int:
     """How many processes are to share some jobs, whose work repays the start of `repaid` processes."""
-    cores = usable_cores()
-    # With more jobs than cores, a second core is kept busy by threads alone.
-    useful = cores if jobs <= cores else cores // 2
-    return max(1, min(jobs, asked or min(useful, repaid, _MOST_PROCESSES)))
+    return max(1, min(jobs, asked or min(usable_cores(), repaid, _MOST_PROCESSES)))
 
 
 class Worker:

@@ -72,7 +72,7 @@ class OpenVinoNetwork:
 
         # Each lane has copies of its own, which run on the caller's thread. OpenVINO's streams would
         # share one, but handing work to their threads leaves the cores idle a quarter of the time.
-        lanes = min(compute.callers, usable_cores())
+        lanes = min(compute.callers, -(-usable_cores() // compute.processes))
         self._options = {
             "NUM_STREAMS": "1",
             "INFERENCE_NUM_THREADS": str(max(1, usable_cores() // (lanes * compute.processes))),

@@ -14,6 +14,7 @@ _SILENCE_HALF_LIFE = 20.0
 _SLEW = 0.2
 _CHECK_SECONDS, _WORST_RATE = 3.0, 0.1
 _WALL_CLOCK_STEP = 0.5
+_PROMPT = 0.2
 
 
 class LiveClock:
@@ -71,9 +72,12 @@ class LiveClock:
             yield packet
             asked = time.monotonic()
 
-    def time_of(self, stamp: float | None, now: float) -> float:
-        """Gives a frame's time by the monotonic clock, which reads `now`. These times only ever advance."""
-        moment = now if stamp is None else self._anchored(stamp, now)
+    def time_of(self, stamp: float | None, now: float, excused: float = 0) -> float:
+        """Gives a frame's time by the monotonic clock, which reads `now`. These times only ever advance.
+
+        A frame that is late by up to `excused` seconds may have waited for us, so the stamps are not blamed.
+        """
+        moment = now if stamp is None else self._anchored(stamp, now, excused)
         self._last = max(moment if self.trusts_stamps else now, self._last + 1e-3)
         return self._last
 
@@ -83,10 +87,13 @@ class LiveClock:
             self._to_utc = present
         return moment + self._to_utc
 
-    def _anchored(self, stamp: float, now: float) -> float:
+    def _anchored(self, stamp: float, now: float, excused: float) -> float:
         step, self._stamp = stamp - self._stamp, stamp
         lag = math.inf if self._offset is None else now - stamp - self._offset
         jumped = abs(step) > _LONGEST_DRIFT
+        if self._offset is not None and self.trusts_stamps and not jumped and _PROMPT < lag <= excused:
+            self._checked = None
+            return stamp + self._offset
         if self._offset is None or (jumped and abs(lag) > 1) or abs(lag) > _LONGEST_DRIFT + self.patience:
             self._offset, lag = now - stamp, 0
         elif lag < 0:

@@ -21,7 +21,10 @@ LONGEST_RETRY_SECONDS = 30.0
 # A camera that is starting up may refuse a password that is right.
 _FIRST_REFUSAL_SECONDS = 60.0
 _WAITING_FRAMES = 12
-_STILL_SECONDS, _CATCHING_UP_SECONDS = 1.0, 3.0
+_STILL_SECONDS = 1.0
+# The frames that an empty scene held back come all at once, and those after them queue up meanwhile. So a
+# camera that has woken may be this far behind. Each second of footage then takes a share of a second off.
+_LAG_AFTER_WAKING, _CATCHING_UP = 7.0, 0.25
 
 
 class LiveCamera:
@@ -84,7 +87,7 @@ class LiveCamera:
 
     def _read(self, stop: threading.Event) -> None:
         self.clock.reconnect()
-        handed_at = behind_until = -math.inf
+        handed_at, woke_at = 0.0, -math.inf
         with closing(
             camera_frames(self._source, self.counts, self._trust, self.clock, self._vigil)
         ) as stream:
@@ -97,14 +100,14 @@ class LiveCamera:
                     self._on_change(None)
                 self.counts["frames"] += 1
                 now = time.monotonic()
-                moment = self.clock.time_of(decoded.stamp, decoded.arrived or now)
+                excused = max(0, _LAG_AFTER_WAKING - _CATCHING_UP * (handed_at - woke_at))
+                moment = self.clock.time_of(decoded.stamp, decoded.arrived or now, excused)
                 if decoded.still and moment < handed_at + _STILL_SECONDS:
                     continue
                 if decoded.arrived:
-                    # Frames that were held back come all at once, and are no sign of falling behind.
-                    behind_until = max(behind_until, now + min(now - decoded.arrived, _CATCHING_UP_SECONDS))
+                    woke_at, excused = moment, max(_LAG_AFTER_WAKING, now - moment + _STILL_SECONDS)
                 frame = decoded.as_frame(self.counts["frames"], self.clock.utc(moment), self._view)
-                self._hand_over(frame, max(moment + self.clock.patience, behind_until))
+                self._hand_over(frame, moment + self.clock.patience + excused)
                 handed_at = moment
 
     def _hand_over(self, frame: Frame, deadline: float) -> None:

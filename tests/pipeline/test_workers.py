@@ -49,7 +49,7 @@ WALKERS = [Walker(RED, BLUE, 2), Walker(GREEN, GREEN, 8.5, x=300, speed=-70), Wa
     [
         (2, 2, 4, None, 2),
         (2, 2, 0, None, 1),
-        (4, 5, 40, None, 2),
+        (4, 5, 40, None, 4),
         (64, 5, 40, None, 5),
         (64, 32, 40, None, 8),
         (1, 2, 0, 3, 2),
