@@ -1,12 +1,15 @@
-"""What cameras cost: many recordings, live 1080p cameras, and starting up.
+"""What cameras cost: many recordings, a long one, live 1080p cameras, and starting up.
 
-python -m benchmarks.load --data DIR --models DIR [many] [live] [start] [--cameras 8 24]
+python -m benchmarks.load --data DIR --models DIR [many] [long] [live] [start] [--cameras 8 24]
 """
 
+import os
 import subprocess
 import sys
 import tempfile
 import time
+import zlib
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 
@@ -20,6 +23,8 @@ from tests.support.painted import write_video
 from tests.support.servers import RtspServer
 
 FPS, BUSY_SECONDS, PHASES = 15, 8, 10
+# At the start every camera is decoded, until it has shown itself to be empty.
+SETTLING_SECONDS = 20
 # As a camera's stream would be.
 ENCODING = "-c:v libx264 -preset veryfast -tune zerolatency -b:v 3M -maxrate 3M -bufsize 3M -g 30"
 
@@ -51,6 +56,27 @@ def many(options, folder):
         print(f"{count} recordings: {summary['seconds'] / count:.2f} s each", flush=True)
 
 
+def long(options, folder):
+    """One recording of 20 busy minutes."""
+    clip = write_video(
+        folder / "clip.mp4", (each.image for each in Recording(options.data / "pets/vtest.avi").frames())
+    )
+    video = joined(folder / "long.mp4", [clip] * 15)
+    for name, cores in (("one core", 1), ("every core", None)):
+        with only_cores(cores):
+            summary = footage.run_pipeline(folder / "out", {"a": str(video)}, options.models)
+        rows = zlib.crc32((folder / "out/mot/a.txt").read_bytes())
+        print(f"one long recording on {name}: {summary['seconds']} s, with the tracks {rows:08x}", flush=True)
+
+
+@contextmanager
+def only_cores(count):
+    cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, sorted(cores)[:count])
+    yield
+    os.sched_setaffinity(0, cores)
+
+
 def live(options, folder):
     """People are in view a tenth of the time, at different times on different cameras."""
     busy, still = clips(options.data, options.work)
@@ -65,7 +91,7 @@ def live(options, folder):
         for count in options.cameras:
             cameras = {f"camera{n}": {"source": server.url(n % PHASES), **LOGIN} for n in range(count)}
             with live_run(folder / f"live{count}", cameras, options.models) as metrics:
-                time.sleep(8)
+                time.sleep(SETTLING_SECONDS)
                 first = metrics()
                 ages = [
                     metrics()["reid_camera_frame_age_seconds"]
@@ -106,7 +132,7 @@ def start(options, folder):
 
 
 def main():
-    parts, parser = {each.__name__: each for each in (many, live, start)}, footage.parser(__doc__)
+    parts, parser = {each.__name__: each for each in (many, long, live, start)}, footage.parser(__doc__)
     parser.add_argument("parts", nargs="*")
     parser.add_argument(
         "--cameras", type=int, nargs="+", default=[8, 16, 32], help="counts of live cameras to try"
