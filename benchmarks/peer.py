@@ -10,14 +10,18 @@ EXPORT = "yolo11n-seg_int8_openvino_model"
 TRACKING = {"classes": [0], "verbose": False, "tracker": "bytetrack.yaml"}
 
 
-def _track(core, videos, models, stride, ready, results):
+def _track(cores, videos, models, stride, cuda, ready, results):
     silence_libraries()
-    os.sched_setaffinity(0, {core})
+    os.sched_setaffinity(0, cores)
     import numpy as np
     import ultralytics
 
-    model = ultralytics.YOLO(models / EXPORT, task="segment")
-    options = TRACKING | {"stream": True, "vid_stride": stride}
+    model = ultralytics.YOLO(models / ("yolo11n-seg.pt" if cuda else EXPORT), task="segment")
+    options = (
+        TRACKING
+        | {"stream": True, "vid_stride": stride}
+        | ({"device": 0, "half": True} if cuda else {"device": "cpu"})
+    )
     for _ in zip(range(10), model.track(videos[0], **options), strict=False):
         pass
     ready.wait()
@@ -27,12 +31,12 @@ def _track(core, videos, models, stride, ready, results):
         for number, result in enumerate(model.track(video, **options), 1):
             frames += stride
             if result.boxes.id is not None:
-                boxes, ones = result.boxes.xyxy.numpy(), np.ones(len(result.boxes))
+                boxes, ones = result.boxes.xyxy.cpu().numpy(), np.ones(len(result.boxes))
                 rows.append(
                     np.column_stack(
                         [
                             stride * number * ones,
-                            result.boxes.id,
+                            result.boxes.id.cpu(),
                             boxes[:, :2],
                             boxes[:, 2:] - boxes[:, :2],
                             ones,
@@ -43,14 +47,15 @@ def _track(core, videos, models, stride, ready, results):
     results.put((frames, time.perf_counter() - began, tracks))
 
 
-def track_videos(videos, models, stride=1):
+def track_videos(videos, models, stride=1, cuda_processes=None):
     """Source frames a second over all cores, without start-up, and each video's MOTChallenge rows."""
-    cores, context = sorted(os.sched_getaffinity(0))[: len(videos)], multiprocessing.get_context("spawn")
-    ready, results = context.Barrier(len(cores)), context.Queue()
-    for index, core in enumerate(cores):
-        context.Process(
-            target=_track, args=(core, videos[index :: len(cores)], models, stride, ready, results)
-        ).start()
-    finished = [results.get(timeout=3600) for _ in cores]
+    cores, context = sorted(os.sched_getaffinity(0)), multiprocessing.get_context("spawn")
+    count = min(len(videos), cuda_processes or len(cores))
+    ready, results = context.Barrier(count), context.Queue()
+    for index in range(count):
+        own = cores if cuda_processes else [cores[index]]
+        arguments = own, videos[index::count], models, stride, bool(cuda_processes), ready, results
+        context.Process(target=_track, args=arguments).start()
+    finished = [results.get(timeout=3600) for _ in range(count)]
     rate = sum(frames / seconds for frames, seconds, _ in finished)
     return rate, {video: rows for _, _, tracks in finished for video, rows in tracks.items()}

@@ -25,6 +25,8 @@ _CONFIDENT_SCORE = 0.4
 _SAME_PERSON_IOU = 0.6
 _PERSON_HEIGHT = 80
 _SIDE = 640
+# About ten anchors find each person.
+_MOST_CANDIDATES = 1024
 # The end of the head mixes pixel coordinates with scores, which no single int8 range can hold.
 _HEAD_ARITHMETIC = (r".*model\.(22|head)/.*", r".*model\.head\.dfl.*")
 _HEADS = {"Detect", "v10Detect", "Segment", "Segment26", "Pose", "Pose26"}
@@ -187,6 +189,19 @@ def _person_only(path: Path, cuda: bool) -> "torch.nn.Module":
         last.out_channels = 1
     # A dynamic head makes its anchors in each call: a trace needs that, and a CUDA graph cannot hold it.
     head.nc, head.export, head.dynamic, head.format = 1, True, not cuda, "openvino"
-    return Standardised(
-        network, (0, 0, 0), (255, 255, 255), lambda out: out if type(out) is tuple else (out,)
-    )
+
+    def outputs(result: "torch.Tensor | tuple[torch.Tensor, ...]") -> "tuple[torch.Tensor, ...]":
+        table, *masks = result if isinstance(result, tuple) else (result,)
+        return _likeliest(table) if cuda else table, *masks
+
+    return Standardised(network, (0, 0, 0), (255, 255, 255), outputs)
+
+
+def _likeliest(table: "torch.Tensor") -> "torch.Tensor":
+    """The best anchors as the rows of an end-to-end model, so that little has to cross from the GPU."""
+    import torch
+
+    best = table[:, 4].topk(min(_MOST_CANDIDATES, table.shape[2])).indices
+    rows = table.gather(2, best[:, None].expand(-1, table.shape[1], -1)).mT.float()
+    centre, half, score = rows[..., :2], rows[..., 2:4] / 2, rows[..., 4:5]
+    return torch.cat([centre - half, centre + half, score, torch.zeros_like(score), rows[..., 5:]], 2)

@@ -17,7 +17,9 @@ def load_network(model: TorchModel, compute: Compute) -> Network:
     if cuda:
         from stages.inference.torch_backend import TorchNetwork
 
-        network = TorchNetwork(model.build(), "cuda", compute.precision != "f32", model.replayable)
+        network = TorchNetwork(
+            model.build(), "cuda", compute.precision != "f32", model.replayable, model.windowed
+        )
         for count in (1, 4) if compute.streaming and min(model.shape) > 0 else ():
             network(np.zeros((count, *model.shape[1:], 3), np.uint8))
         return network

@@ -2,7 +2,10 @@
 
 import threading
 from concurrent.futures import Future
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
+from itertools import starmap
+from typing import Any
 
 import numpy as np
 import torch
@@ -19,11 +22,32 @@ class _Call:
     result: Future[list[np.ndarray]] = field(default_factory=Future)
 
 
+@dataclass(frozen=True)
+class _OnDevice:
+    """One image's output, of which only the windows that are indexed cross from the GPU."""
+
+    values: torch.Tensor
+    running: AbstractContextManager
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(self.values.shape)
+
+    def __getitem__(self, window: tuple[slice, ...]) -> np.ndarray:
+        with self.running:
+            return self.values[window].cpu().numpy()
+
+
 class TorchNetwork:
+    """With `windowed`, a second output stays on the device."""
+
     # One for all networks, since no other may use the GPU while one is being recorded.
     _running = threading.Lock()
 
-    def __init__(self, module: torch.nn.Module, device: str, half: bool, replay: bool = False) -> None:
+    def __init__(
+        self, module: torch.nn.Module, device: str, half: bool, replay: bool = False, windowed: bool = False
+    ) -> None:
+        self._windowed = windowed
         self._module, self._device, self._half = module.eval().to(device), device, half
         self.precision = "f16" if half else "f32"
         self._waiting: list[_Call] = []
@@ -54,13 +78,20 @@ class TorchNetwork:
             results = self._module(images.to(self._device).permute(0, 3, 1, 2).float())
         return tuple(result.float() for result in results)
 
+    def _fetched(self, place: int, output: torch.Tensor) -> Any:
+        if self._windowed and place == 1:
+            # The next call overwrites a recorded graph's results.
+            return [_OnDevice(each, self._running) for each in output.clone()]
+        return output.cpu().numpy()
+
     def _run(self, calls: list[_Call]) -> None:
         try:
             with torch.inference_mode():
                 results = self._batch(torch.from_numpy(np.concatenate([call.images for call in calls])))
             parts = [result.split([len(call.images) for call in calls]) for result in results]
             for index, call in enumerate(calls):
-                call.result.set_result([part[index].cpu().numpy() for part in parts[: call.outputs]])
+                own = (part[index] for part in parts[: call.outputs])
+                call.result.set_result(list(starmap(self._fetched, enumerate(own))))
         except Exception as error:
             for call in calls:
                 if not call.result.done():

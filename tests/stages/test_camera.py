@@ -7,6 +7,7 @@ from stages.boxes import intersections, iou
 from stages.camera import CameraOptions, CameraStages
 from stages.detection.detections import Detections, Mask
 from stages.detection.packing import cover, detect, pack
+from stages.detection.regions import RegionScheduler
 from stages.reading.frame import Frame
 from stages.silhouettes import Background
 from stages.tracking.buffer import MOST_SHOTS
@@ -41,6 +42,19 @@ def test_attention_finds_the_same_people_in_a_fraction_of_the_pixels():
     )
     assert [each.start for each in quick] == pytest.approx([each.start for each in full], abs=0.3)
     assert len(quick) == 2 and quick_pixels < full_pixels / 6
+
+
+def test_between_looks_only_those_who_need_it_are_glanced_at(monkeypatch):
+    looked_for, glance = [], RegionScheduler.glance
+
+    def noting(scheduler, frame, expected, wanted, masks):
+        looked_for.append((frame.time, wanted.tolist()))
+        return glance(scheduler, frame, expected, wanted, masks)
+
+    monkeypatch.setattr(RegionScheduler, "glance", noting)
+    watch([Walker(RED, BLUE, speed=25, feet=95), Walker(GREEN, GREEN, 6, speed=25, feet=195)], 11)
+    assert {tuple(wanted) for time, wanted in looked_for if time > 7} == {(False, True)}
+    assert not [time for time, _ in looked_for if 4.5 < time < 6]
 
 
 def test_an_empty_scene_is_looked_at_once():

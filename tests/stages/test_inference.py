@@ -8,12 +8,15 @@ import pytest
 import torch
 
 from stages.appearance.embedders import SHIPPED_WEIGHTS, checkpoint_model, load_embedder
-from stages.boxes import iou
+from stages.boxes import iou, window
 from stages.detection.packing import detect, whole_frame
-from stages.detection.yolo import load_yolo, yolo_model
+from stages.detection.yolo import YoloDetector, load_yolo, yolo_model
 from stages.errors import InputError
 from stages.inference import Compute
+from stages.inference.branches import BranchOutput
+from stages.inference.conversion import converted
 from stages.inference.examples import stock_photo
+from stages.inference.openvino_backend import OpenVinoNetwork
 from stages.inference.torch_backend import TorchNetwork
 from stages.vectors import unit
 from tests.support.drawn_people import drawn_person
@@ -95,6 +98,32 @@ def test_our_yolo_path_agrees_with_ultralytics(yolo_weights, export):
         assert (ours.masks[index].over(*area) == mask[area]).mean() > 0.93
 
 
+def test_windows_of_the_mask_branch_equal_the_whole_of_it(yolo_weights):
+    path, image = converted(yolo_model(yolo_weights, cuda=False), int8=True), bus()[None, 200:424, :320]
+    (table, whole), (same_table, (windows,)) = (
+        OpenVinoNetwork(path, Compute("cpu"), exact_floats=True, windowed=each)(image)
+        for each in (False, True)
+    )
+    assert isinstance(windows, BranchOutput) and windows.shape == whole.shape[1:]
+    assert same_table == pytest.approx(table, abs=1e-3)
+    rng = np.random.default_rng(0)
+    for _ in range(30):
+        ends = (np.sort(rng.choice(side + 1, 2, replace=False)) for side in windows.shape[1:])
+        window = slice(None), *(slice(*each) for each in ends)
+        assert np.abs(windows[window] - whole[0][window]).max() < 1e-3
+
+
+def test_what_the_gpu_keeps_to_itself_changes_no_box_or_mask(yolo_weights):
+    plain = load_yolo(yolo_weights, Compute("cpu", "f32"))
+    network = TorchNetwork(yolo_model(yolo_weights, cuda=True).build(), "cpu", half=False, windowed=True)
+    ours, expected = (
+        confident_people(each, bus()) for each in (YoloDetector("", network, plain.profile), plain)
+    )
+    assert len(ours) >= 3 and ours.boxes == pytest.approx(expected.boxes, abs=0.1)
+    for box, *masks in zip(ours.boxes, ours.masks, expected.masks, strict=True):
+        assert np.equal(*(mask.over(*window(box, (640, 480))) for mask in masks)).mean() > 0.999
+
+
 @needs_cuda
 def test_cuda_and_the_cpu_agree_on_appearance():
     on_cuda, on_cpu = load_embedder(device="cuda"), load_embedder(device="cpu", precision="f32")
@@ -108,7 +137,10 @@ def test_cuda_and_the_cpu_agree_on_people(yolo_weights):
         confident_people(load_yolo(yolo_weights, c), bus()) for c in (Compute("cuda"), Compute("cpu", "f32"))
     )
     assert len(on_cuda) == len(on_cpu) >= 3
-    assert iou(on_cuda.boxes, on_cpu.boxes).max(axis=1).min() > 0.95
+    overlaps = iou(on_cuda.boxes, on_cpu.boxes)
+    assert overlaps.max(axis=1).min() > 0.95
+    area = window(on_cuda.boxes[0], (640, 480))
+    assert (on_cuda.masks[0].over(*area) == on_cpu.masks[overlaps[0].argmax()].over(*area)).mean() > 0.97
 
 
 @needs_cuda
@@ -119,5 +151,8 @@ def test_replayed_work_equals_plain_work_as_sizes_and_batches_change(yolo_weight
     )
     for turn, (count, height) in enumerate([(1, 640), (3, 320), (1, 640), (2, 320), (5, 480), (1, 640)]):
         images = np.stack([np.roll(bus(), 9 * (turn + index), 1)[:height] for index in range(count)])
-        for ours, expected in zip(replayed(images), plain(images), strict=True):
+        # Of anchors with nearly equal scores, either may come first.
+        for ours, expected in zip(
+            *((table[..., 4], masks) for table, masks in (replayed(images), plain(images))), strict=True
+        ):
             assert np.linalg.norm(ours - expected) < 0.005 * np.linalg.norm(expected)

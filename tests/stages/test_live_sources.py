@@ -265,6 +265,15 @@ def test_stamps_that_run_at_a_wrong_rate_do_not_carry_the_times_off(rate):
     assert np.abs(times - arrivals)[80:].max() < 0.6 and np.diff(times)[80:].min() > 0.1
 
 
+def test_a_backlog_after_waking_keeps_its_stamps():
+    stamps = np.arange(300) / 15
+    # From the second second, frames wait up to six seconds for their turn.
+    arrivals = stamps + np.interp(stamps, (2, 6, 16), (0, 6, 0))
+    clock = LiveClock()
+    assert [clock.time_of(*pair, 7) for pair in zip(stamps, arrivals, strict=True)] == pytest.approx(stamps)
+    assert np.abs(timed(zip(stamps, arrivals, strict=True)) - stamps).max() > 1
+
+
 def test_frames_follow_the_machines_clock_when_it_is_set(monkeypatch):
     clock = LiveClock()
     before = clock.utc(5)
