@@ -28,7 +28,7 @@ from tests.support.painted import write_video
 from tests.support.runs import events, opened
 
 REID = Path(sys.executable).with_name("reid")
-CALIBRATED_TRACKS = 400
+CALIBRATED_TRACKS = 800
 GREY = encode_jpeg(np.full((128, 64, 3), 128, np.uint8))
 
 
@@ -75,14 +75,19 @@ def commands(folder, images, clip, times, options):
 
 
 def calibration(folder, times, options):
-    tracks, threshold = stream.market_stream(options.market, "bounding_box_test", options.work)
+    (test, threshold), (train, _) = (
+        stream.market_stream(options.market, f"bounding_box_{split}", options.work)
+        for split in ("test", "train")
+    )
+    tracks = sorted(test + train, key=lambda track: track.end)
     with opened(folder / "gallery", load_embedder().fingerprint, threshold=threshold) as gallery:
         for track in tracks[: CALIBRATED_TRACKS * times]:
             gallery.add(replace(track, pictures=(GREY,) * len(track.shots)))
     began = time.perf_counter()
     command = REID, "calibrate", "--gallery", folder / "gallery", "--plot", folder / "plot.png"
     # It may decline, but only after all of its work.
-    assert b"held-out" in subprocess.run(command, capture_output=True).stdout
+    run = subprocess.run(command, capture_output=True, text=True)
+    assert "held-out" in run.stdout, run.stderr
     return time.perf_counter() - began
 
 
