@@ -5,6 +5,7 @@ packets alone. A stretch is used only if the one before it ends at that very fra
 those of playing the recording from end to end.
 """
 
+import math
 import threading
 from collections import deque
 from collections.abc import Generator, Iterator
@@ -30,7 +31,8 @@ _MOST_MISSES = 3
 
 
 def stretch_count(cue: Cue) -> int:
-    return 1 + int(cue.seconds // player.REST_SECONDS)
+    """A short tail is not worth a worker."""
+    return max(1, math.ceil(cue.seconds / player.REST_SECONDS - 0.2))
 
 
 def play_on(workers: Workers, cue: Cue, at_once: int, stack: ExitStack) -> Stream:
