@@ -20,6 +20,8 @@ _EDITS = {
     "erase": "Erased {whom}",
     "search": "Searched by {whom}",
     "export": "Exported a report on {who}",
+    "folders": "Exported the pictures of {who}",
+    "train": "Began to train weights on the gallery",
     "play": "Played video of {who}",
     "shapes": "Changed the zones and masks of {camera}",
     "add-account": "Added the {role} account {account}",

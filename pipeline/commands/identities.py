@@ -253,6 +253,16 @@ def export(
 
 
 @app.command()
+def folders(gallery: RequiredGallery, out: Annotated[Path, typer.Option(metavar="DIR")]) -> None:
+    """Write the sightings that operators have vouched for as PERSON/CAMERA/ folders, for `reid train`."""
+    from pipeline.service.reviewed import export_folders
+
+    with open_service(gallery) as service:
+        people = export_folders(service, operator(), out)
+    print(f"Wrote {people.total()} sightings of {len(people)} people to {out}, where nothing expires.")
+
+
+@app.command()
 def film(
     gallery: RequiredGallery,
     out: Annotated[Path, typer.Option(metavar="FILE.mp4", dir_okay=False)],

@@ -1,6 +1,7 @@
 """A gallery's tracks as examples to calibrate on, and the result as figures and a plot."""
 
 import json
+from collections.abc import Iterator
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -21,10 +22,7 @@ MOST_TRACKS = 4000
 def gallery_examples(store: Store) -> tuple[Examples, str]:
     """The latest clear tracks, and the fingerprint of the model that made them."""
     model = existing_head(store).model
-    everything = (json.loads(value) for _, value in rows(store, Span(tables.TRACKLETS, backwards=True)))
-    filmed = (each for each in everything if each["identity"] and each["camera"] != NO_CAMERA)
-    clear = (each["serial"] for each in filmed if each["weight"] >= SOLID_WEIGHT and not each["still"])
-    serials = reversed(list(islice(clear, MOST_TRACKS)))
+    serials = latest_clear_serials(store, MOST_TRACKS, SOLID_WEIGHT)
     found = [
         pair for some in chunks(serials, 100) for pair in store.read(partial(_with_vectors, serials=some))
     ]
@@ -37,8 +35,20 @@ def gallery_examples(store: Store) -> tuple[Examples, str]:
     ), model
 
 
+def latest_clear_serials(store: Store, most: int, least_weight: float) -> Iterator[int]:
+    """Those of tracks that moved and have an identity, the oldest first."""
+    everything = (json.loads(value) for _, value in rows(store, Span(tables.TRACKLETS, backwards=True)))
+    filmed = (each for each in everything if each["identity"] and each["camera"] != NO_CAMERA)
+    clear = (each["serial"] for each in filmed if each["weight"] >= least_weight and not each["still"])
+    return reversed(list(islice(clear, most)))
+
+
+def load_tracklets(snapshot: Snapshot, serials: list[int]) -> list[Tracklet]:
+    return with_arrays(snapshot, numbered_rows(snapshot, tables.TRACKLETS, serials))
+
+
 def _with_vectors(snapshot: Snapshot, serials: list[int]) -> list[tuple[Tracklet, np.ndarray]]:
-    tracklets = with_arrays(snapshot, numbered_rows(snapshot, tables.TRACKLETS, serials))
+    tracklets = load_tracklets(snapshot, serials)
     return [
         (each, whole.vectors) for each, whole in zip(tracklets, with_crops(snapshot, tracklets), strict=True)
     ]

@@ -52,7 +52,7 @@ class Models:
         if self._appearance == DEFAULT_MODEL and not told.exists():
             log.warning(
                 "The default appearance weights were trained on research data, so they are for research "
-                "only. For other uses set appearance.model to wlomo-gog or to weights of your own."
+                "only. For other uses set appearance.model to wlomo-gog, or use `reid train --gallery`."
             )
             told.touch()
         return load_embedder(self._appearance, self._folder, **asdict(self._compute))

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -78,4 +79,7 @@ class Batches(torch.utils.data.Dataset[TrainingBatch]):
         # One frame from each equal part of the tracklet.
         places = (np.arange(self.frames_per_clip) + rng.random(self.frames_per_clip)) / self.frames_per_clip
         frames = [sample.frames[int(place * len(sample.frames))] for place in places]
-        return np.stack([resize_crop(read_image(frame), *size) for frame in frames])
+        return np.stack([resize_crop(self.read(frame), *size) for frame in frames])
+
+    def read(self, frame: Path) -> np.ndarray:
+        return read_image(frame)

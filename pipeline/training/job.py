@@ -24,7 +24,6 @@ from pipeline.training.teacher import Teacher
 from pipeline.training.trainer import Trainer
 from stages.appearance.checkpoint import load_checkpoint, new_network, save_checkpoint
 from stages.appearance.checkpoint_info import CheckpointInfo, read_checkpoint_info
-from stages.appearance.crops import resize_crop
 from stages.appearance.resnet50tp import ResNet50TP, StripeHead
 from stages.errors import InputError, ReidError
 
@@ -52,21 +51,26 @@ def read_source(text: str) -> Source:
     return Source(layout, *hold_out(folder, TRAINING_LAYOUTS[layout](Path(folder))))
 
 
-def train(
-    sources: Sequence[Source], recipe: Recipe, out: Path, device: str, start: Path | None, models: Path | None
-) -> HeldOutScores:
-    """Resumes from this run's states beside `out`, if any. `start` is a checkpoint to go on from."""
+def starting_network(
+    recipe: Recipe, start: Path | None, models: Path | None
+) -> tuple[ResNet50TP, Recipe, dict[str, list[str]]]:
+    """Also gives the recipe as it suits that network, and the people that the network has seen."""
     torch.manual_seed(recipe.seed)
     # Tiny gradients would otherwise slow a CPU several times over.
     torch.set_flush_denormal(True)
     torch.backends.cudnn.benchmark = True
-    trained_on: dict[str, list[str]] = {}
-    if start:
-        info = read_checkpoint_info(start)
-        recipe = replace(recipe, architecture=info.architecture, rank=info.rank)
-        network, trained_on = load_checkpoint(start, models), info.trained_on
-    else:
-        network = new_network(recipe.architecture, recipe.rank, models)
+    if not start:
+        return new_network(recipe.architecture, recipe.rank, models), recipe, {}
+    info = read_checkpoint_info(start)
+    recipe = replace(recipe, architecture=info.architecture, rank=info.rank)
+    return load_checkpoint(start, models), recipe, info.trained_on
+
+
+def train(
+    sources: Sequence[Source], recipe: Recipe, out: Path, device: str, start: Path | None, models: Path | None
+) -> HeldOutScores:
+    """Resumes from this run's states beside `out`, if any. `start` is a checkpoint to go on from."""
+    network, recipe, trained_on = starting_network(recipe, start, models)
     out.parent.mkdir(parents=True, exist_ok=True)
     samples = [source.training for source in sources]
     states = [out.with_name(f"{out.name}.{ending}") for ending in ("state", "teacher.state")]
@@ -78,9 +82,9 @@ def train(
     trainer = Trainer(network, objective or Identification(batches, length), batches, device)
     if isinstance(network.head, StripeHead) and not start and not states[0].exists():
         fit_head(network.head, _pooled_examples(network, trainer))
-    _run(trainer, "Training", states[0], start)
+    run_resumably(trainer, "Training", states[0], (recipe, batches.samples_of, start))
 
-    scores = score_held_out([source.held_out for source in sources], lambda crops: _describe(trainer, crops))
+    scores = score_held_out([source.held_out for source in sources], trainer.describe_crops)
     for source in sources:
         trained_on[source.layout] = sorted(
             {*trained_on.get(source.layout, ()), *(s.person for s in source.training)}
@@ -95,7 +99,7 @@ def train(
 def _taught(teacher: Teacher, batches: Batches, length: int, state: Path, device: str) -> Imitation:
     """Trains the teacher, and gives the aim of imitating it."""
     trainer = Trainer(teacher, Identification(batches, teacher.vector_length), batches, device)
-    _run(trainer, "Training the teacher", state, None)
+    run_resumably(trainer, "Training the teacher", state, (batches.recipe, batches.samples_of, None))
     trainer.freeze()
     return Imitation(trainer.describe, _unseen_clips(trainer), length)
 
@@ -123,8 +127,9 @@ def _pooled_examples(network: ResNet50TP, trainer: Trainer) -> np.ndarray:
     return np.concatenate(pooled)
 
 
-def _run(trainer: Trainer, description: str, state: Path, start: Path | None) -> None:
-    key = hashlib.sha256(repr((trainer.recipe, trainer.batches.samples_of, start)).encode()).hexdigest()
+def run_resumably(trainer: Trainer, description: str, state: Path, facts: tuple) -> None:
+    """A state is taken up only by a run with the same `facts`."""
+    key = hashlib.sha256(repr(facts).encode()).hexdigest()
     if state.exists():
         if not trainer.load_state(state, key):
             raise InputError(
@@ -145,11 +150,3 @@ def _run(trainer: Trainer, description: str, state: Path, start: Path | None) ->
                 saved_at = time.monotonic()
                 trainer.save_state(state, key)
                 console.print(f"step {trainer.step} of {trainer.steps}, loss {mean:.3f}")
-
-
-@torch.no_grad()
-def _describe(trainer: Trainer, crops: Sequence[np.ndarray]) -> np.ndarray:
-    shape = trainer.recipe.architecture
-    frames = torch.from_numpy(np.stack([resize_crop(crop, shape.height, shape.width) for crop in crops]))
-    trainer.network.eval()
-    return trainer.describe(frames.to(trainer.device).movedim(-1, 1)[:, None] / 255).cpu().numpy()

@@ -104,3 +104,5 @@ PRESETS = {
         ),
     ),
 }
+# For a site's own tracks, without labels.
+SITE_RECIPE = replace(PRESETS["default"], people=16, clips_per_person=4, sources_per_batch=1)

@@ -1,6 +1,6 @@
 """The optimisation loop and its resumable state."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
 from pathlib import Path
 
@@ -16,7 +16,7 @@ from pipeline.training.recipe import Recipe
 from pipeline.training.styles import mixed_styles
 from pipeline.training.teacher import Teacher
 from stages.appearance.checkpoint import own_weights
-from stages.appearance.crops import IMAGENET_DEVIATION, IMAGENET_MEAN
+from stages.appearance.crops import IMAGENET_DEVIATION, IMAGENET_MEAN, resize_crop
 from stages.appearance.resnet50tp import ResNet50TP
 
 Learner = ResNet50TP | Teacher
@@ -106,9 +106,22 @@ class Trainer:
     def standardised(self, clips: Tensor) -> Tensor:
         return (clips - self._mean) / self._deviation
 
+    def halved(self) -> torch.autocast:
+        return torch.autocast(self.device, torch.bfloat16, enabled=self._halved)
+
     def describe(self, clips: Tensor) -> Tensor:
-        with torch.autocast(self.device, torch.bfloat16, enabled=self._halved):
+        with self.halved():
             return self.network.clips(self.standardised(clips))
+
+    def as_clips(self, crops: Sequence[np.ndarray]) -> Tensor:
+        shape = self.recipe.architecture
+        frames = torch.from_numpy(np.stack([resize_crop(crop, shape.height, shape.width) for crop in crops]))
+        return frames.to(self.device).movedim(-1, 1)[:, None] / 255
+
+    @torch.no_grad()
+    def describe_crops(self, crops: Sequence[np.ndarray]) -> np.ndarray:
+        self.network.eval()
+        return self.describe(self.as_clips(crops)).cpu().numpy()
 
     def _describe_spoilt(self, clips: Tensor) -> Tensor:
         rng = np.random.default_rng([self.recipe.seed, self.step, 1])

@@ -1,6 +1,7 @@
 """What a checkpoint says about itself. Reading it needs no PyTorch."""
 
 import json
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
@@ -30,6 +31,11 @@ class CheckpointInfo:
 
     def as_metadata(self) -> dict[str, str]:
         return {_KEY: json.dumps({"format": FORMAT_VERSION, **asdict(self)}, separators=(",", ":"))}
+
+
+def is_for_research(trained_on: Iterable[str]) -> bool:
+    """Whether weights have seen a public data set, whose terms they inherit."""
+    return not set(trained_on) <= {"folders", "gallery"}
 
 
 def read_checkpoint_info(path: Path) -> CheckpointInfo:
