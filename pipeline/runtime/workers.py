@@ -5,10 +5,11 @@ import math
 import multiprocessing
 import os
 import signal
+import socket
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from itertools import count
 from multiprocessing.connection import Connection
 from typing import Any, Protocol, TypeVar
@@ -17,9 +18,10 @@ from pipeline.runtime.line import Line
 from pipeline.service.models import SiteModels, limit_threads
 from stages.cores import usable_cores
 from stages.errors import ReidError
+from stages.inference import gpu_client
 from stages.reading import logins
 
-# Each has its own copies of the networks, and this many keep one matcher busy.
+# This many keep one matcher busy.
 _MOST_PROCESSES = 8
 
 
@@ -56,12 +58,12 @@ class SideProcess(Worker):
     The process keeps nothing, and ends with this one however that ends.
     """
 
-    def __init__(self, site: SiteModels, halt: threading.Event) -> None:
-        """`site` has no models loaded yet."""
+    def __init__(self, site: SiteModels, halt: threading.Event, gpu: socket.socket | None) -> None:
+        """`site` has no models loaded yet. `gpu` is the way to the GPU's process, if there is one."""
         super().__init__(site, halt)
         context, self._keys = multiprocessing.get_context("spawn"), count()
         ours, theirs = context.Pipe()
-        self._process = context.Process(target=_serve, args=(theirs,), daemon=True)
+        self._process = context.Process(target=_serve, args=(theirs, gpu), daemon=True)
         self._process.start()
         theirs.close()
         self._line = Line(ours, {"log": _Log(), "accounts": logins.accounts}, _lost)
@@ -94,12 +96,17 @@ class SideProcess(Worker):
 
 
 class Workers:
-    """This process and the side processes. Call it before the site's models are loaded."""
+    """This process and the side processes. Call it before the site's models are loaded.
+
+    On a GPU, one more process runs the networks for all side processes, and this one only matches.
+    """
 
     def __init__(self, site: SiteModels, halt: threading.Event, processes: int, jobs: int) -> None:
-        others = site.divide(processes, math.ceil(jobs / processes))
-        self._site, self._sides = site, [SideProcess(other, halt) for other in others]
-        self.all = [Worker(site, halt), *self._sides]
+        served = processes > 1 and site.can_serve_gpu
+        others = site.divide(processes, math.ceil(jobs / processes), served)
+        with _gpu_process() if served else nullcontext() as gpu:
+            self._site, self._sides = site, [SideProcess(other, halt, gpu) for other in others]
+        self.all: list[Worker] = [*self._sides] if served else [Worker(site, halt), *self._sides]
         self._loads = dict.fromkeys(self.all, 0.0)
 
     def load_models(self) -> None:
@@ -169,13 +176,38 @@ class _Host:
         self._halt.set()
 
 
-def _serve(pipe: Connection) -> None:
+@contextmanager
+def _gpu_process() -> Iterator[socket.socket]:
+    """Starts it, and gives the way to it. It ends with the last process that has been given that."""
+    ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
+    with ours:
+        with theirs:
+            multiprocessing.get_context("spawn").Process(
+                target=_serve_gpu, args=(theirs,), daemon=True
+            ).start()
+        yield ours
+
+
+def _serve_gpu(door: socket.socket) -> None:
+    _keep_to_itself()
+    from stages.inference.gpu_server import serve
+
+    serve(door)
+    os._exit(0)
+
+
+def _keep_to_itself() -> None:
     # A signal to all of the run's processes is for the first to answer.
     for name in {"SIGINT", "SIGTERM", "SIGHUP"} & signal.Signals.__members__.keys():
         signal.signal(signal.Signals[name], signal.SIG_IGN)
     limit_threads()
     for package in ("pipeline", "stages"):
         logging.getLogger(package).handlers = [logging.NullHandler()]
+
+
+def _serve(pipe: Connection, gpu: socket.socket | None) -> None:
+    _keep_to_itself()
+    gpu_client.door = gpu
     objects: dict[object, Any] = {}
     line = Line(pipe, objects, SystemExit)
     objects["host"], logins.accounts = _Host(objects, line.remote("log")), line.remote("accounts")

@@ -19,7 +19,7 @@ from stages.camera import CameraOptions, CameraStages
 from stages.detection.choice import FALLBACK, load_detector
 from stages.detection.detections import Detector
 from stages.errors import InputError
-from stages.inference import Compute
+from stages.inference import Compute, gpu_client
 from stages.reading.frame import View
 from stages.reading.logins import with_login
 from stages.reading.trust import Trust
@@ -89,10 +89,23 @@ class SiteModels(Models):
         if first.detector_name == FALLBACK:
             self._detector = FALLBACK
 
-    def divide(self, processes: int, callers: int) -> list["SiteModels"]:
-        """Keeps to its share of the cores, and gives a site for each other process. Call it before `load`."""
-        self._compute = replace(self._compute, callers=max(1, callers), processes=processes)
-        return [copy(self) for _ in range(processes - 1)]
+    @property
+    def can_serve_gpu(self) -> bool:
+        return gpu_client.AVAILABLE and self._compute.uses_cuda()
+
+    def divide(self, processes: int, callers: int, served: bool) -> list["SiteModels"]:
+        """Keeps to its share of the cores, and gives a site for each other process. Call it before `load`.
+
+        If the GPU is `served` to the others, this process is not one of those that read cameras.
+        """
+        shared = replace(self._compute, callers=max(1, callers), processes=processes)
+        others = [copy(self) for _ in range(processes - (not served))]
+        for other in others:
+            other._compute = replace(shared, served=served)
+            for loaded in ("detector", "embedder"):
+                vars(other).pop(loaded, None)
+        self._compute = replace(shared, streaming=False) if served else shared
+        return others
 
     def stages(
         self,

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
@@ -109,22 +110,23 @@ def load_embedder(
     )
 
 
+def _module(path: Path, models: Path | None) -> "torch.nn.Module":
+    from stages.appearance.checkpoint import load_checkpoint
+    from stages.appearance.low_rank import merge_low_rank_changes
+    from stages.inference.standardise import Standardised
+
+    network = load_checkpoint(path, models)
+    merge_low_rank_changes(network)
+    network.fold_batch_norms()
+    return Standardised(network, IMAGENET_MEAN, IMAGENET_DEVIATION, lambda vectors: (vectors,))
+
+
 def checkpoint_model(path: Path, models: Path | None = None) -> TorchModel:
-    def build() -> "torch.nn.Module":
-        from stages.appearance.checkpoint import load_checkpoint
-        from stages.appearance.low_rank import merge_low_rank_changes
-        from stages.inference.standardise import Standardised
-
-        network = load_checkpoint(path, models)
-        merge_low_rank_changes(network)
-        network.fold_batch_norms()
-        return Standardised(network, IMAGENET_MEAN, IMAGENET_DEVIATION, lambda vectors: (vectors,))
-
     shape = read_checkpoint_info(path).architecture
     return TorchModel(
         f"resnet50tp-{sha256(path)[:16]}",
-        build,
-        lambda: example_crops(60, shape.height, shape.width),
+        partial(_module, path, models),
+        partial(example_crops, 60, shape.height, shape.width),
         (1, shape.height, shape.width),
         keep_float=_KEEP_FLOAT,
         # The examples show only five people, and their means mislead on plain, vivid clothes.

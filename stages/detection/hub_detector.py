@@ -1,6 +1,7 @@
 """Hugging Face object detectors. They give boxes only, so outlines come from the background."""
 
 import json
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -38,32 +39,13 @@ class HubDetector:
         size = pixels["size"] if isinstance(pixels.get("size"), dict) else {}
         canvas = (size["height"], size["width"]) if "height" in size else None
 
-        def build() -> "torch.nn.Module":
-            import transformers
-
-            from stages.inference.standardise import Standardised
-
-            transformers.utils.logging.disable_progress_bar()
-            try:
-                network = transformers.AutoModelForObjectDetection.from_pretrained(
-                    folder, use_safetensors=True
-                )
-            except (OSError, ValueError) as error:
-                raise InputError(f"{name} is not an object detector that transformers can load.") from error
-            mean, deviation = [0.0] * 3, [255.0] * 3
-            if pixels.get("do_normalize", True):
-                mean = [255 * part for part in pixels.get("image_mean", ())] or list(IMAGENET_MEAN)
-                deviation = [255 * part for part in pixels.get("image_std", ())] or list(IMAGENET_DEVIATION)
-            return Standardised(network, mean, deviation, lambda found: (found.logits, found.pred_boxes))
-
         weights = next(iter(sorted(folder.glob("*.safetensors"))), None)
         if weights is None:
             raise InputError(f"{name} has no weights in the safetensors format.")
         key = f"{Path(name).name}-{sha256(weights)[:16]}"
         shape = (1, canvas[0], canvas[1]) if canvas else (1, -1, -1)
-        model = TorchModel(
-            key, build, lambda: example_scenes(8, *(canvas or (320, 384))), shape, _TRANSFORMER
-        )
+        examples = partial(example_scenes, 8, *(canvas or (320, 384)))
+        model = TorchModel(key, partial(_module, name, folder, pixels), examples, shape, _TRANSFORMER)
         self._network = load_network(model, compute)
         logits = self._network(np.zeros((1, *(canvas or (LEAST_SIDE,) * 2), 3), np.uint8))[0]
         # Models with a "no object" class were trained with softmax, and score far higher than the others.
@@ -82,6 +64,23 @@ class HubDetector:
         likely = scores > _LOWEST_SCORE
         boxes = from_centres(fractions[likely] * np.array(image.shape[1::-1] * 2, np.float32))
         return Detections(boxes, scores[likely]).take(nms(boxes, scores[likely], _SAME_PERSON_IOU))
+
+
+def _module(name: str, folder: Path, pixels: dict) -> "torch.nn.Module":
+    import transformers
+
+    from stages.inference.standardise import Standardised
+
+    transformers.utils.logging.disable_progress_bar()
+    try:
+        network = transformers.AutoModelForObjectDetection.from_pretrained(folder, use_safetensors=True)
+    except (OSError, ValueError) as error:
+        raise InputError(f"{name} is not an object detector that transformers can load.") from error
+    mean, deviation = [0.0] * 3, [255.0] * 3
+    if pixels.get("do_normalize", True):
+        mean = [255 * part for part in pixels.get("image_mean", ())] or list(IMAGENET_MEAN)
+        deviation = [255 * part for part in pixels.get("image_std", ())] or list(IMAGENET_DEVIATION)
+    return Standardised(network, mean, deviation, lambda found: (found.logits, found.pred_boxes))
 
 
 def _settings(folder: Path, name: str) -> dict:

@@ -1,5 +1,6 @@
 """Ultralytics' YOLO models, with or without masks. Ultralytics loads them; the frames take a shorter way."""
 
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -25,6 +26,8 @@ _CONFIDENT_SCORE = 0.4
 _SAME_PERSON_IOU = 0.6
 _PERSON_HEIGHT = 80
 _SIDE = 640
+# Of 16:9 and 4:3 cameras.
+_WHOLE_FRAMES = (384, _SIDE), (480, _SIDE)
 # About ten anchors find each person.
 _MOST_CANDIDATES = 1024
 # The end of the head mixes pixel coordinates with scores, which no single int8 range can hold.
@@ -136,11 +139,11 @@ def load_yolo(path: Path, compute: Compute) -> Detector:
 def yolo_model(path: Path, cuda: bool) -> TorchModel:
     return TorchModel(
         f"{path.stem}-{sha256(path)[:16]}",
-        lambda: _person_only(path, cuda),
-        lambda: example_scenes(24, 320, 384),
+        partial(_person_only, path, cuda),
+        partial(example_scenes, 24, 320, 384),
         (1, -1, -1),
         _HEAD_ARITHMETIC,
-        CANVASES,
+        _WHOLE_FRAMES if cuda else CANVASES,
         exact_floats=True,
         replayable=True,
         windowed=True,

@@ -1,5 +1,6 @@
 """Replaying a network's GPU work. Small networks spend far longer launching kernels than running them."""
 
+import threading
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -7,6 +8,20 @@ import torch
 from torch import Tensor
 
 Forward = Callable[[Tensor], tuple[Tensor, ...]]
+
+
+# Starting to record waits for the whole GPU, which would spoil another recording.
+_recording = threading.Lock()
+
+
+def _filled(count: int) -> int:
+    """Each shape takes time to record, so batches are filled up to a power of two."""
+    return 1 << (count - 1).bit_length()
+
+
+def batch_sizes(most: int) -> list[int]:
+    """One batch for each recording that up to `most` images need."""
+    return sorted({min(_filled(count), most) for count in range(1, most + 1)})
 
 
 class _Recording(NamedTuple):
@@ -20,7 +35,7 @@ class _Recording(NamedTuple):
 class Replayed:
     """A network that runs as recorded CUDA graphs.
 
-    `forward` runs `module` on a batch. Results are valid until the next call.
+    `forward` runs `module` on a batch. Call it on a stream of its own. Results are valid until the next call.
     """
 
     def __init__(self, forward: Forward, module: torch.nn.Module) -> None:
@@ -29,9 +44,8 @@ class Replayed:
         self._memory = torch.cuda.graph_pool_handle()
 
     def __call__(self, images: Tensor) -> tuple[Tensor, ...]:
-        # Each shape takes time to record, so batches are filled up to a power of four.
         count = len(images)
-        shape = 4 ** (((count - 1).bit_length() + 1) // 2), *images.shape[1:]
+        shape = _filled(count), *images.shape[1:]
         if shape not in self._recordings:
             self._recordings[shape] = self._record(torch.zeros(shape, dtype=images.dtype, device="cuda"))
         recording = self._recordings[shape]
@@ -43,7 +57,7 @@ class Replayed:
         # The libraries choose their kernels in a first run, which cannot be recorded.
         self._forward(images)
         graph = torch.cuda.CUDAGraph()
-        with torch.cuda.graph(graph, self._memory, capture_error_mode="thread_local"):
+        with _recording, torch.cuda.graph(graph, self._memory, torch.cuda.current_stream(), "thread_local"):
             results = self._forward(images)
         kept = [v for layer in self._module.modules() for v in vars(layer).values() if isinstance(v, Tensor)]
         return _Recording(graph, images, results, kept)

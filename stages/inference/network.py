@@ -43,6 +43,7 @@ class Compute:
         callers: how many threads will call a network at once. The cores are divided among them.
         processes: how many processes have as many callers.
         streaming: networks are prepared for all callers and usual sizes at once, so that no frame waits.
+        served: another process has found CUDA to work, and runs the networks on it.
     """
 
     device: str = "auto"
@@ -50,8 +51,11 @@ class Compute:
     callers: int = 1
     processes: int = 1
     streaming: bool = False
+    served: bool = False
 
     def uses_cuda(self) -> bool:
+        if self.served:
+            return True
         # Importing PyTorch takes seconds, so a machine without NVIDIA's driver is spared it.
         if self.device == "cpu" or (self.device == "auto" and not shutil.which("nvidia-smi")):
             return False
@@ -85,6 +89,8 @@ def cuda_problem() -> str | None:
 @dataclass(frozen=True)
 class TorchModel:
     """How to make a network. With a warm cache on the CPU, neither function is called.
+
+    Both can be pickled, so that another process can make it.
 
     Attributes:
         key: names the weights and everything done to them; the name of the converted copy.

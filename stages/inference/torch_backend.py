@@ -1,97 +1,107 @@
 """Networks on CUDA. Calls that wait at the same time, from different cameras, run as one batch."""
 
 import threading
+from collections.abc import Iterable, Sequence
 from concurrent.futures import Future
-from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
-from itertools import starmap
-from typing import Any
+from typing import TypeVar
 
 import numpy as np
 import torch
+from torch import Tensor, nn
 
-from stages.inference.cuda_graphs import Forward, Replayed
+from stages.inference.cuda_graphs import Forward, Replayed, batch_sizes
 
-_LARGEST_BATCH_PIXELS = 16 * 640 * 640
+_LARGEST_BATCH_PIXELS = 16 * 640 * 480
+# Hardly any batch is fuller, since the callers have other work too.
+_LARGEST_USUAL_BATCH = 32
 
 
 @dataclass(eq=False)
-class _Call:
+class Call:
+    """Some images, of which the first few `outputs` are wanted."""
+
     images: np.ndarray
     outputs: int | None
+
+
+@dataclass(eq=False)
+class _OwnCall(Call):
     result: Future[list[np.ndarray]] = field(default_factory=Future)
 
 
-@dataclass(frozen=True)
-class _OnDevice:
-    """One image's output, of which only the windows that are indexed cross from the GPU."""
+AnyCall = TypeVar("AnyCall", bound=Call)
 
-    values: torch.Tensor
-    running: AbstractContextManager
 
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return tuple(self.values.shape)
-
-    def __getitem__(self, window: tuple[slice, ...]) -> np.ndarray:
-        with self.running:
-            return self.values[window].cpu().numpy()
+def take_batch(first: AnyCall, waiting: list[AnyCall]) -> list[AnyCall]:
+    """Removes `first` from `waiting`, with the others that can share its batch."""
+    calls, room = [first], _LARGEST_BATCH_PIXELS - first.images[..., 0].size
+    for call in list(waiting):
+        pixels = call.images[..., 0].size
+        if call is not first and call.images.shape[1:] == first.images.shape[1:] and pixels <= room:
+            calls.append(call)
+            room -= pixels
+    for call in calls:
+        waiting.remove(call)
+    return calls
 
 
 class TorchNetwork:
-    """With `windowed`, a second output stays on the device."""
-
-    # One for all networks, since no other may use the GPU while one is being recorded.
-    _running = threading.Lock()
+    """With `windowed`, a second output keeps the network's own precision, since little of it is read."""
 
     def __init__(
-        self, module: torch.nn.Module, device: str, half: bool, replay: bool = False, windowed: bool = False
+        self, module: nn.Module, device: str, half: bool, replay: bool = False, windowed: bool = False
     ) -> None:
-        self._windowed = windowed
-        self._module, self._device, self._half = module.eval().to(device), device, half
+        self._windowed, self._device, self._half = windowed, device, half
+        self._module = module.eval().to(device).to(memory_format=torch.channels_last)
+        for layer in self._module.modules() if half else ():
+            # Autocast would convert these in every call.
+            if isinstance(layer, nn.Conv2d | nn.ConvTranspose2d):
+                layer.half()
         self.precision = "f16" if half else "f32"
-        self._waiting: list[_Call] = []
+        # With a stream each, a small network need not wait for a large one.
+        self.stream = torch.cuda.Stream() if device == "cuda" else None
+        if self.stream:
+            self.stream.wait_stream(torch.cuda.default_stream())
+        self._waiting: list[_OwnCall] = []
+        self._running = threading.Lock()
         self._batch: Forward = Replayed(self._forward, self._module) if replay else self._forward
 
     def __call__(self, images: np.ndarray, outputs: int | None = None) -> list[np.ndarray]:
-        own = _Call(images, outputs)
+        own = _OwnCall(images, outputs)
         self._waiting.append(own)
-        with self._running:
+        with self._running, torch.cuda.stream(self.stream):
             if not own.result.done():
-                self._run(self._take_like(own))
+                self._answer(take_batch(own, self._waiting))
         return own.result.result()
 
-    def _take_like(self, own: _Call) -> list[_Call]:
-        calls, room = [own], _LARGEST_BATCH_PIXELS - own.images[..., 0].size
-        for call in list(self._waiting):
-            pixels = call.images[..., 0].size
-            if call is not own and call.images.shape[1:] == own.images.shape[1:] and pixels <= room:
-                calls.append(call)
-                room -= pixels
-        for call in calls:
-            self._waiting.remove(call)
-        return calls
+    def prepare(self, sizes: Iterable[tuple[int, int]], callers: int) -> None:
+        """Runs the batches that so many callers will make, so that no frame waits for a first run."""
+        for height, width in sizes:
+            most = min(max(4, callers), _LARGEST_USUAL_BATCH, _LARGEST_BATCH_PIXELS // (height * width))
+            for count in batch_sizes(most):
+                self(np.zeros((count, height, width, 3), np.uint8), 1)
 
-    def _forward(self, images: torch.Tensor) -> tuple[torch.Tensor, ...]:
+    @torch.inference_mode()
+    def run(self, calls: Sequence[Call]) -> list[list[Tensor]]:
+        """Starts a batch on the current stream. Each call's outputs are valid until the next batch."""
+        # Bytes cross to the device, a quarter of the size of floats.
+        images = [torch.from_numpy(call.images).to(self._device, non_blocking=True) for call in calls]
+        parts = [result.split([len(each) for each in images]) for result in self._batch(torch.cat(images))]
+        return [[part[index] for part in parts[: call.outputs]] for index, call in enumerate(calls)]
+
+    def _forward(self, images: Tensor) -> tuple[Tensor, ...]:
         with torch.autocast(self._device, torch.float16, enabled=self._half, cache_enabled=False):
-            # Bytes cross to the device, a quarter of the size of floats.
-            results = self._module(images.to(self._device).permute(0, 3, 1, 2).float())
-        return tuple(result.float() for result in results)
+            results = self._module(images.permute(0, 3, 1, 2).float())
+        return tuple(
+            (result if self._windowed and place == 1 else result.float()).contiguous()
+            for place, result in enumerate(results)
+        )
 
-    def _fetched(self, place: int, output: torch.Tensor) -> Any:
-        if self._windowed and place == 1:
-            # The next call overwrites a recorded graph's results.
-            return [_OnDevice(each, self._running) for each in output.clone()]
-        return output.cpu().numpy()
-
-    def _run(self, calls: list[_Call]) -> None:
+    def _answer(self, calls: list[_OwnCall]) -> None:
         try:
-            with torch.inference_mode():
-                results = self._batch(torch.from_numpy(np.concatenate([call.images for call in calls])))
-            parts = [result.split([len(call.images) for call in calls]) for result in results]
-            for index, call in enumerate(calls):
-                own = (part[index] for part in parts[: call.outputs])
-                call.result.set_result(list(starmap(self._fetched, enumerate(own))))
+            for call, results in zip(calls, self.run(calls), strict=True):
+                call.result.set_result([each.cpu().numpy() for each in results])
         except Exception as error:
             for call in calls:
                 if not call.result.done():
