@@ -4,10 +4,13 @@ One draw serves all frames of a clip.
 """
 
 import math
+from functools import cache
 
 import torch
 from torch import Tensor
 from torch.nn import functional
+
+from stages.appearance.crops import IMAGENET_MEAN
 
 _LOW_RESOLUTIONS = 0.4, 0.55, 0.75
 
@@ -21,18 +24,21 @@ def shift_and_flip(clips: Tensor) -> Tensor:
 
 
 def vary_detector(clips: Tensor) -> Tensor:
-    """Boxes as they come in use: tighter than the data sets', or with a part of the next person in them."""
+    """Boxes as they come in use: tight, without legs, or with a part of the next person in them."""
     width = torch.where(_chance(clips, 0.3), _uniform(clips, 0.55, 0.9), 1)
-    zero, columns = torch.zeros_like(width), _grid(clips)[1]
+    zero, (rows, columns) = torch.zeros_like(width), _grid(clips)
     clips = _warped(clips, width, zero, (1 - width) * _uniform(clips, -0.6, 0.6), zero, zero + 1, zero)
     side = (_uniform(clips) - 0.5).sign()
     intruding = _chance(clips, 0.12) & (side * (columns - 0.5) > _uniform(clips, 0.15, 0.4))
-    return torch.where(intruding, _others(clips).roll(clips.shape[-1] // 2, -1), clips)
+    clips = torch.where(intruding, _others(clips).roll(clips.shape[-1] // 2, -1), clips)
+    cut_off = _chance(clips, 0.05) & (rows > _uniform(clips, 0.5, 0.85))
+    return torch.where(cut_off, _padding(clips.device), clips)
 
 
 def vary_camera(clips: Tensor) -> Tensor:
     """Shows the clips as another camera might: its exposure, white balance, sharpness and obstacles."""
-    gains = (0.18 * _normal(clips) + 0.06 * _normal(clips, channels=3)).exp()
+    cast = torch.where(_chance(clips, 0.1), 0.18, 0.06)
+    gains = (0.18 * _normal(clips) + cast * _normal(clips, channels=3)).exp()
     haze = _uniform(clips, -0.04, 0.1)
     lit = haze + (1 - haze) * gains * clips.clamp_min(1e-4) ** (0.2 * _normal(clips)).exp()
     saturation = _chance(clips, 0.96) * (0.2 * _normal(clips)).exp()
@@ -48,7 +54,8 @@ def vary_camera(clips: Tensor) -> Tensor:
         & ((rows - _uniform(clips)).abs() < _uniform(clips, 0.075, 0.2))
         & ((columns - _uniform(clips)).abs() < _uniform(clips, 0.11, 0.3))
     )
-    return torch.where(hidden, _uniform(clips, channels=3), clips).clamp(0, 1)
+    obstacle = torch.where(_chance(clips, 0.5), _uniform(clips, channels=3), _others(clips).flip(-2))
+    return torch.where(hidden, obstacle, clips).clamp(0, 1)
 
 
 def invent_people(clips: Tensor) -> Tensor:
@@ -57,6 +64,12 @@ def invent_people(clips: Tensor) -> Tensor:
     below_waist = torch.sigmoid(60 * (_grid(clips)[0] - _uniform(clips, 0.45, 0.6)))
     invented = _hue_turned(clips, 0.5).lerp(_hue_turned(legs, 0.3), below_waist).clamp(0, 1)
     return torch.where(_chance(clips, 0.55), invented, clips)
+
+
+@cache
+def _padding(device: torch.device) -> Tensor:
+    """The grey that `person_crop` puts in place of hidden legs."""
+    return torch.tensor(IMAGENET_MEAN, device=device).view(3, 1, 1) / 255
 
 
 def _hue_turned(clips: Tensor, share: float) -> Tensor:

@@ -73,12 +73,18 @@ def train(
     network, recipe, trained_on = starting_network(recipe, start, models)
     out.parent.mkdir(parents=True, exist_ok=True)
     samples = [source.training for source in sources]
-    states = [out.with_name(f"{out.name}.{ending}") for ending in ("state", "teacher.state")]
+    endings = "state", *(f"teacher{number}.state" for number in range(len(recipe.teachers)))
+    states = [out.with_name(f"{out.name}.{ending}") for ending in endings]
+    teachers = [
+        _taught(Batches(samples, replace(own, architecture=recipe.architecture), {}), state, device, models)
+        for own, state in zip(recipe.teachers, states[1:], strict=True)
+    ]
+    batches = Batches(samples, recipe, {} if teachers else _gaits(samples))
     length, objective = recipe.architecture.vector_length, None
-    if recipe.teacher:
-        lessons = Batches(samples, replace(recipe.teacher, architecture=recipe.architecture), {})
-        objective = _taught(Teacher(recipe.backbone, models), lessons, length, states[1], device)
-    batches = Batches(samples, recipe, {} if recipe.teacher else _gaits(samples))
+    if teachers:
+        objective = Imitation(
+            [each.describe for each in teachers], _unseen_clips(teachers[0]), length, recipe.views
+        )
     trainer = Trainer(network, objective or Identification(batches, length), batches, device)
     if isinstance(network.head, StripeHead) and not start and not states[0].exists():
         fit_head(network.head, _pooled_examples(network, trainer))
@@ -96,12 +102,13 @@ def train(
     return scores
 
 
-def _taught(teacher: Teacher, batches: Batches, length: int, state: Path, device: str) -> Imitation:
-    """Trains the teacher, and gives the aim of imitating it."""
+def _taught(batches: Batches, state: Path, device: str, models: Path | None) -> Trainer:
+    """Trains a teacher, and leaves it ready to describe."""
+    teacher = Teacher(batches.recipe.backbone, models)
     trainer = Trainer(teacher, Identification(batches, teacher.vector_length), batches, device)
-    run_resumably(trainer, "Training the teacher", state, (batches.recipe, batches.samples_of, None))
+    run_resumably(trainer, "Training a teacher", state, (batches.recipe, batches.samples_of, None))
     trainer.freeze()
-    return Imitation(trainer.describe, _unseen_clips(trainer), length)
+    return trainer
 
 
 def _gaits(sources: Sequence[Sequence[Sample]]) -> dict[Sample, np.ndarray]:

@@ -1,6 +1,6 @@
 """What a network is trained towards: telling people apart, or giving a teacher's vectors."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 
 import torch
 from torch import Tensor, nn
@@ -49,28 +49,36 @@ class Identification(nn.Module):
 
 
 class Imitation(nn.Module):
-    """The objective of giving a teacher's vectors.
+    """The objective of giving some teachers' vectors.
 
-    The target is the teacher's vector along its main axes, which `examples` of clips determine.
+    The target is their joint vector along its main axes, which `examples` of clips determine.
 
-    The teacher sees each clip unspoilt, so the pupil also learns to look past a poor camera or box.
+    The teachers see each clip unspoilt, so the pupil also learns to look past a poor camera or box.
     """
 
     centre: Tensor
     axes: Tensor
 
     @torch.no_grad()
-    def __init__(self, teacher: Describe, examples: Iterable[Tensor], vector_length: int) -> None:
+    def __init__(
+        self, teachers: Sequence[Describe], examples: Iterable[Tensor], vector_length: int, views: int
+    ) -> None:
         super().__init__()
-        self._teacher = teacher
-        vectors = torch.cat([teacher(invent_people(clips)) for clips in examples])
+        self._teachers, self._views = teachers, views
+        vectors = torch.cat([self._joint(invent_people(clips)) for clips in examples])
         self.register_buffer("centre", vectors.mean(0))
         self.register_buffer("axes", torch.linalg.eigh(vectors.T.cov())[1][:, -vector_length:].contiguous())
+
+    def _joint(self, clips: Tensor) -> Tensor:
+        return torch.cat([teacher(clips) for teacher in self._teachers], 1)
+
+    def targets(self, clips: Tensor) -> Tensor:
+        return functional.normalize((self._joint(clips) - self.centre) @ self.axes)
 
     def learn(self, describe: Describe, clips: Tensor, _batch: TrainingBatch) -> Tensor:
         with torch.no_grad():
             clips = invent_people(clips)
-            targets = functional.normalize((self._teacher(clips) - self.centre) @ self.axes)
-        loss = 1 - (describe(clips) * targets).sum(1).mean()
+            targets = self.targets(clips).repeat(self._views, 1)
+        loss = 1 - (describe(torch.cat([clips] * self._views)) * targets).sum(1).mean()
         loss.backward()
         return loss.detach()

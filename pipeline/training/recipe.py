@@ -26,7 +26,8 @@ class Recipe:
         mix_styles: in half of the batches, frames trade the statistics of their first-stage features.
         orthogonal: convolutions take orthogonalised steps instead of Adam's. Low-rank factors always do.
         compact: the checkpoint holds matrices in 8 bits instead of 16.
-        teacher: trains a `backbone` first. The network then only learns to give that one's vectors.
+        teachers: each trains its `backbone` first. The network then only learns to give their joint vectors.
+        views: how many differently spoilt copies of each clip learn from one answer of the teachers.
     """
 
     architecture: Architecture = field(default_factory=Architecture)
@@ -51,13 +52,30 @@ class Recipe:
     mix_styles: bool = False
     orthogonal: bool = False
     compact: bool = False
-    teacher: "Recipe | None" = None
-    backbone: str = "facebook/dinov2-base"
+    teachers: tuple["Recipe", ...] = ()
+    backbone: str = ""
+    views: int = 1
     seed: int = 0
 
 
 _SMALL = Architecture(height=128, width=64, first_stage=2, last_stage=3, stripes=4)
 _SMALL_ATTENDING = replace(_SMALL, attention=True)
+_TEACHER = Recipe(
+    _SMALL_ATTENDING,
+    epochs=13,
+    people=48,
+    frames_per_clip=1,
+    sources_per_batch=2,
+    gamma=1.0,
+    weight_decay=0,
+    decay="linear",
+    vary_cameras=True,
+)
+_TEACHERS_RATES = {
+    "timm/vit_base_patch14_dinov2.lvd142m": 1e-4,
+    "timm/vit_base_patch16_clip_224.openai": 5e-5,
+    "timm/vit_base_patch16_siglip_224.v2_webli": 5e-5,
+}
 
 PRESETS = {
     "paper": Recipe(),
@@ -91,17 +109,10 @@ PRESETS = {
         vary_cameras=True,
         orthogonal=True,
         compact=True,
-        teacher=Recipe(
-            _SMALL_ATTENDING,
-            epochs=13,
-            people=48,
-            frames_per_clip=1,
-            sources_per_batch=2,
-            gamma=1.0,
-            weight_decay=0,
-            decay="linear",
-            vary_cameras=True,
+        teachers=tuple(
+            replace(_TEACHER, backbone=name, learning_rate=rate) for name, rate in _TEACHERS_RATES.items()
         ),
+        views=2,
     ),
 }
 # For a site's own tracks, without labels.

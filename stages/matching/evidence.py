@@ -1,6 +1,5 @@
 """Gathers what is known about groups of sightings, with all that has been learned of the site."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -13,7 +12,7 @@ from stages.matching import model
 from stages.matching.appearance import AppearanceStatistics, solid_tracklets
 from stages.matching.calibration import Calibration
 from stages.matching.continuity import LONGEST_GAP_SECONDS, continuity
-from stages.matching.ground import Floor, learn_floor
+from stages.matching.ground import Agreements, Floor, learn_floor
 from stages.matching.routes import CameraLink, Routes
 from stages.matching.tracklet import NO_CAMERA, OVERLAP_SECONDS, Tracklet
 from stages.matching.transit import Transit, recency
@@ -22,6 +21,8 @@ from stages.vectors import unit
 Group = tuple[Tracklet, ...]
 # A z-score against impostors: tracks this alike may teach the floor.
 _LOOK_ALIKE = 2.0
+# The pairs of cameras whose floors are fitted at one time. Where there are more, they take turns.
+_MOST_FLOORS = 24
 _CAMERA, _START, _END, _SERIAL, _TIMED, _STILL, _COMPANY, _KINSHIP, _WEIGHT, _VIEW, _WALK_QUALITY = range(11)
 
 
@@ -92,10 +93,18 @@ class SiteModel:
             self._routes.overlap,
         )
         self._learn_floors([tracklet for tracklet in solid if len(tracklet.path) and not tracklet.still])
+        self._floor_at = {
+            codes: floor
+            for names, floor in self.floors.items()
+            if 0 < (codes := tuple(self.cameras.get(name, 0) for name in names))[0] < codes[1]
+        }
+        self._share_floor = np.zeros((len(self.cameras),) * 2, bool)
+        for first, second in self._floor_at:
+            self._share_floor[first, second] = self._share_floor[second, first] = True
         self._placed: dict[Tracklet, tuple[np.ndarray, tuple[float, ...], np.ndarray | None]] = {}
         self._summary = lru_cache(2048)(self._summarise)
         self._continuity = lru_cache(4096)(continuity)
-        self._agreement = lru_cache(4096)(self._agree)
+        self._agreements = Agreements()
 
     def _codes(self, tracklets: Sequence[Tracklet]) -> np.ndarray:
         return np.array([self.cameras[tracklet.camera] for tracklet in tracklets], int)
@@ -109,12 +118,14 @@ class SiteModel:
         alike = vectors @ vectors.T > self.appearance.mean + _LOOK_ALIKE * self.appearance.spread * (
             1 - self.appearance.mean
         )
-        pairs = defaultdict(list)
-        for a, b in np.argwhere(at_once & alike & (cameras[:, None] < cameras)).tolist():
-            pairs[tracklets[a].camera, tracklets[b].camera].append((tracklets[a], tracklets[b]))
-        for names, own in pairs.items():
-            own.sort(key=lambda pair: max(pair[0].start, pair[1].start))
-            if floor := learn_floor(own, self.floors.pop(names, None)):
+        first, second = np.nonzero(at_once & alike & (cameras[:, None] < cameras))
+        between = cameras[first] * len(self.cameras) + cameras[second]
+        due = np.random.default_rng(tracklets[-1].serial).permutation(np.unique(between))[:_MOST_FLOORS]
+        for code in sorted(due):
+            pairs = [(tracklets[a], tracklets[b]) for a, b in np.c_[first, second][between == code].tolist()]
+            pairs.sort(key=lambda pair: max(pair[0].start, pair[1].start))
+            names = pairs[0][0].camera, pairs[0][1].camera
+            if floor := learn_floor(pairs, self.floors.pop(names, None)):
                 self.floors[names] = floor
 
     def overlap(self, first: str, second: str) -> bool:
@@ -193,9 +204,10 @@ class SiteModel:
         for a, b in np.argwhere(filmed & (here == cameras) & broke_off).tolist():
             sums[model.CONTINUITY, a, b], too_far = self._continuity(tracklets[a], tracklets[b])
             sums[model.TWO_PLACES, a, b] += 2 * too_far
-        for a, b in np.argwhere((here != cameras) & (gaps < 0)).tolist() if self.floors else ():
-            pair = (tracklets[a], tracklets[b]) if cameras[a] < cameras[b] else (tracklets[b], tracklets[a])
-            sums[model.SAME_PLACE : model.OTHER_PLACE + 1, a, b] = self._agreement(*pair)
+        if self._floor_at:
+            walked = np.array([len(each.path) > 0 for each in tracklets])
+            shared = self._share_floor[here, cameras] & (gaps < 0) & walked[:near, None] & walked
+            sums[model.SAME_PLACE : model.OTHER_PLACE + 1, shared] = self._agree(tracklets, cameras, shared)
 
         walkers = np.flatnonzero(other[_WALK_QUALITY])
         if len(first := walkers[walkers < near]):
@@ -206,9 +218,14 @@ class SiteModel:
             sums[model.WALK_QUALITY, first[:, None], walkers] = quality
         return sums
 
-    def _agree(self, first: Tracklet, second: Tracklet) -> tuple[float, float]:
-        floor = self.floors.get((first.camera, second.camera))
-        return floor.agreement(first, second) if floor else (0.0, 0.0)
+    def _agree(self, tracklets: list[Tracklet], cameras: np.ndarray, shared: np.ndarray) -> np.ndarray:
+        """SAME_PLACE and OTHER_PLACE for the marked pairs."""
+        a, b = np.nonzero(shared)
+        first, second = np.where(cameras[a] < cameras[b], (a, b), (b, a))
+        codes = zip(cameras[first].tolist(), cameras[second].tolist(), strict=True)
+        pairs = zip(*(map(tracklets.__getitem__, each.tolist()) for each in (first, second)), strict=True)
+        questions = list(zip(pairs, map(self._floor_at.__getitem__, codes), strict=True))
+        return np.array(self._agreements(questions)).reshape(-1, 2).T
 
     def _place(self, tracklets: Sequence[Tracklet]) -> None:
         if not tracklets:

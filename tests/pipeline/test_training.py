@@ -3,8 +3,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import timm
 import torch
-import transformers
 from PIL import Image
 
 from pipeline.training import job
@@ -105,16 +105,21 @@ def test_a_killed_run_resumes_to_the_same_checkpoint(source, tmp_path, monkeypat
 
 
 def test_a_pupil_learns_from_its_teacher_and_resumes_without_teaching_it_again(source, tmp_path, monkeypatch):
-    shape = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2, "patch_size": 4}
-    transformers.Dinov2Model(transformers.Dinov2Config(**shape)).save_pretrained(tmp_path / "tiny")
-    preset = PRESETS["distilled"]
+    shape = {"embed_dim": 32, "depth": 2, "num_heads": 2, "patch_size": 4, "img_size": 32}
+    preset, names = PRESETS["distilled"], ["vit_base_patch16_clip_224", "vit_base_patch16_siglip_224"]
+    for name in names:
+        timm.models.save_for_hf(
+            timm.create_model(name, **shape), tmp_path / name, model_args=shape, safe_serialization=True
+        )
     recipe = replace(
         preset,
         architecture=replace(SMALL.architecture, attention=True),
         people=8,
         epochs=10,
-        backbone="tiny",
-        teacher=replace(preset.teacher, people=4, epochs=4, learning_rate=1e-3),
+        teachers=tuple(
+            replace(preset.teachers[0], backbone=name, people=4, epochs=4, learning_rate=1e-3)
+            for name in names
+        ),
     )
     losses, learn = [], Imitation.learn
 
@@ -130,7 +135,7 @@ def test_a_pupil_learns_from_its_teacher_and_resumes_without_teaching_it_again(s
         job.train([source], recipe, tmp_path / "pupil", "cpu", None, tmp_path)
     job.train([source], recipe, tmp_path / "pupil", "cpu", None, tmp_path)
     assert losses[3] == losses[1] and np.mean(losses[-3:]) < 0.7 * losses[0]
-    assert sorted(file.name for file in tmp_path.iterdir()) == ["pupil", "tiny"]
+    assert sorted(file.name for file in tmp_path.iterdir()) == ["pupil", *names]
 
 
 def test_a_compact_checkpoint_is_smaller_and_gives_the_same_vectors(tmp_path):
