@@ -45,6 +45,14 @@ def unpack_vector(content: bytes) -> np.ndarray:
     return np.frombuffer(content, "<f4")
 
 
+def _as_text(vector: np.ndarray) -> str:
+    return base64.b64encode(pack_vector(vector)).decode()
+
+
+def _from_text(text: str) -> np.ndarray:
+    return unpack_vector(base64.b64decode(text))
+
+
 def unpack_path(content: bytes | None) -> np.ndarray:
     return np.frombuffer(content or b"", "<f8").reshape(-1, 5)
 
@@ -58,9 +66,10 @@ def tracklet_facts(tracklet: Tracklet) -> dict[str, Any]:
         "shot": vars(tracklet.shot),
         "walk": tracklet.walk and (tracklet.walk.view, tracklet.walk.quality),
     }
+    if tracklet.walk and tracklet.walk.signature is not None:
+        facts["signature"] = _as_text(tracklet.walk.signature)
     if then := tracklet.decided_at:
-        appearance = base64.b64encode(pack_vector(then.appearance)).decode()
-        facts["decided_at"] = then.stage, then.weight, then.seconds, appearance
+        facts["decided_at"] = then.stage, then.weight, then.seconds, _as_text(then.appearance)
     return facts
 
 
@@ -78,9 +87,8 @@ def read_tracklet(facts: dict[str, Any], appearance: Any, walk: bytes | None, pa
     fields |= {name: dict(facts[name]) for name in _LINKS}
     if then := facts.get("decided_at"):
         stage, weight, seconds, vector = then
-        fields["decided_at"] = Progress(
-            tuple(stage), weight, seconds, unpack_vector(base64.b64decode(vector))
-        )
+        fields["decided_at"] = Progress(tuple(stage), weight, seconds, _from_text(vector))
+    signature = _from_text(facts["signature"]) if "signature" in facts else None
     return Tracklet(
         **fields,
         alongside=frozenset(facts["alongside"]),
@@ -88,7 +96,9 @@ def read_tracklet(facts: dict[str, Any], appearance: Any, walk: bytes | None, pa
         checked=tuple(facts["checked"]),
         frame_size=tuple(facts["frame_size"]),
         appearance=unpack_vector(appearance),
-        walk=GaitFeature(unpack_vector(walk), *facts["walk"]) if walk else None,
+        walk=GaitFeature(unpack_vector(walk), facts["walk"][0], facts["walk"][1], signature)
+        if walk
+        else None,
         path=unpack_path(path),
     )
 
@@ -109,6 +119,7 @@ def pack_sighting(sighting: Sighting) -> bytes:
             "cycles": gait.cycles,
         }
         features |= {"gait": gait.vector, "energy": np.ascontiguousarray(gait.energy)}
+        features |= {} if gait.signature is None else {"signature": gait.signature}
     pictures = bundle({str(index): jpeg for index, jpeg in enumerate(sighting.pictures)})
     return bundle({"sightings": as_json(facts), "features": safetensors.save(features), "pictures": pictures})
 
@@ -118,7 +129,14 @@ def unpack_sighting(content: bytes) -> Sighting:
     facts, arrays, gait = json.loads(parts["sightings"]), safetensors.load(parts["features"]), None
     # Walks described by another method cannot be compared with today's.
     if (walk := facts.get("gait")) and walk["method"] == _GAIT_METHOD:
-        gait = Gait(arrays["gait"], arrays["energy"], walk["view"], walk["quality"], walk["cycles"])
+        gait = Gait(
+            arrays["gait"],
+            arrays["energy"],
+            walk["view"],
+            walk["quality"],
+            walk["cycles"],
+            arrays.get("signature"),
+        )
     pictures = unbundle(parts["pictures"])
     return Sighting(
         **{name: facts[name] for name in _OF_SIGHTING},

@@ -8,8 +8,6 @@ from functools import cache
 from itertools import islice
 from typing import Any, Literal
 
-import numpy as np
-
 from pipeline.events import event_camera, event_seconds
 from pipeline.gallery import tables
 from pipeline.gallery.names import read_name
@@ -28,8 +26,8 @@ from pipeline.gallery.reading import (
 )
 from pipeline.gallery.store import END, Snapshot, Span, all_keys, chunks, keys, numbered, rows, under
 from pipeline.service.views import JsonObject, of_person
-from stages.gait import comparable_views
-from stages.matching.appearance import SAMPLE_SIZE, gait_cosine, solid_tracklets, usual_walk
+from stages.matching.appearance import SAMPLE_SIZE, solid_tracklets
+from stages.matching.walks import UsualWalk
 
 # Filters that few events pass together give a short page and a cursor, rather than a long wait.
 _MOST_SCANNED = 4000
@@ -57,7 +55,7 @@ def _verdict(snapshot: Snapshot, logged: Logged) -> JsonObject:
     }
 
 
-def _view(snapshot: Snapshot, logged: Logged, site_walk: Callable[[], np.ndarray | None]) -> JsonObject:
+def _view(snapshot: Snapshot, logged: Logged, site_walk: Callable[[], UsualWalk]) -> JsonObject:
     """An alert also gets the person's present number and name, gait, and its state."""
     event: JsonObject = logged.event | {"number": logged.number}
     if event["type"] == "rule":
@@ -74,13 +72,8 @@ def _view(snapshot: Snapshot, logged: Logged, site_walk: Callable[[], np.ndarray
     event |= {"walks": [each["id"] for each in walkers], "gait": event["evidence"]["gait"]}
     if len(walkers) == 2 and event["gait"] is None:
         first, second = (each.walk for each in with_arrays(snapshot, walkers))
-        if (
-            first
-            and second
-            and comparable_views(first.view, second.view)
-            and (usual := site_walk()) is not None
-        ):
-            event["gait"] = round(gait_cosine(first, second, usual), 3)
+        if (cosine := site_walk().cosine(first, second)) is not None:
+            event["gait"] = round(cosine, 3)
     return event
 
 
@@ -99,9 +92,9 @@ def _is_withdrawn(event: JsonObject, source: JsonObject | None, arrival: JsonObj
     return bool(arrival and not (arrival["came_from"] and arrival["handoff"] == event["id"]))
 
 
-def _usual_walk(snapshot: Snapshot) -> np.ndarray | None:
+def _usual_walk(snapshot: Snapshot) -> UsualWalk:
     latest = keys(snapshot, Span(tables.TRACKLETS, backwards=True), SAMPLE_SIZE)[::-1]
-    return usual_walk(
+    return UsualWalk(
         solid_tracklets(with_arrays(snapshot, numbered_rows(snapshot, tables.TRACKLETS, latest)))
     )
 

@@ -141,7 +141,7 @@ class SiteModels(Models):
             settings.detector.model,
             settings.appearance.model,
             settings.appearance.threshold or self.embedder.threshold,
-            settings.gait.theta,
+            settings.gait.theta if settings.gait.enabled else 0,
             [link.model_dump() for link in settings.links],
             {name: _camera_facts(camera) for name, camera in settings.cameras.items()},
             {name: rule.facts for name, rule in settings.rules.items()},

@@ -27,6 +27,7 @@ class Gait:
         view: degrees; 0 is side-on, 90 towards the camera and -90 away. Left and right are alike.
         quality: from 0 to 1; low for a short, small, sparse, irregular or stationary run.
         cycles: the whole gait cycles in the run, or 0 if no period was found.
+        signature: a short unit vector; compare by cosine, between any views. Older galleries have none.
     """
 
     vector: np.ndarray
@@ -34,6 +35,7 @@ class Gait:
     view: float
     quality: float
     cycles: int
+    signature: np.ndarray | None = None
 
 
 @dataclass(frozen=True)

@@ -104,7 +104,7 @@ class Announcer:
         return min(self._pool.exemplars(identity), key=lambda each: (each.camera != NO_CAMERA, each.serial))
 
     def lead(self, tracklet: Tracklet) -> Handoff | None:
-        source = same_walker(tracklet, self._pool, self._site.appearance)
+        source = same_walker(tracklet, self._pool, self._site.walks)
         return Handoff(source, tracklet, *self.compare(tracklet, [source])) if source else None
 
 

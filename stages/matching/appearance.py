@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from stages.matching.calibration import Calibration
-from stages.matching.tracklet import NO_CAMERA, SOLID_WEIGHT, GaitFeature, Tracklet
+from stages.matching.tracklet import NO_CAMERA, SOLID_WEIGHT, Tracklet
 from stages.matching.whitening import Whitening
 from stages.vectors import unit
 
@@ -26,7 +26,6 @@ _ASSUMED_PAIRS, _ASSUMED_TRACKS = 10, 2
 _ASSUMED_KIN = 100
 # A tail shorter than usual takes many pairs to show.
 _USUAL_TAIL, _TAIL_PAIRS = 0.6, 250
-_FEWEST_WALKERS = 4
 # The latest sightings, from which a site is learned.
 SAMPLE_SIZE = 300
 
@@ -54,7 +53,6 @@ class AppearanceStatistics:
         self._calibration = calibration
         raw, names = self._calibrated(solid), [tracklet.camera for tracklet in solid]
         self._whitening = Whitening(raw, [tracklet.person for tracklet in solid], names)
-        self.usual_walk = usual_walk(solid)
 
         whitened = self._whitening.whiten(raw, names)
         vectors, people = unit(whitened), _numbered([tracklet.person for tracklet in solid])
@@ -122,16 +120,6 @@ class AppearanceStatistics:
 def solid_tracklets(tracklets: Sequence[Tracklet]) -> list[Tracklet]:
     """Those that a camera saw well enough to learn from."""
     return [each for each in tracklets if each.camera != NO_CAMERA and each.weight >= SOLID_WEIGHT]
-
-
-def usual_walk(solid: Sequence[Tracklet]) -> np.ndarray | None:
-    """The mean of people's gait vectors, once there are enough."""
-    walks = {tracklet.person: tracklet.walk.vector for tracklet in solid if tracklet.walk}
-    return np.mean(list(walks.values()), axis=0) if len(walks) >= _FEWEST_WALKERS else None
-
-
-def gait_cosine(first: GaitFeature, second: GaitFeature, usual: np.ndarray) -> float:
-    return float(unit(first.vector - usual) @ unit(second.vector - usual))
 
 
 def _numbered(people: Sequence[int | str]) -> np.ndarray:

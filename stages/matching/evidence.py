@@ -7,23 +7,26 @@ from functools import lru_cache
 import numpy as np
 
 from stages.fusion import THETA
-from stages.gait import comparable_views
 from stages.matching import model
 from stages.matching.appearance import AppearanceStatistics, solid_tracklets
 from stages.matching.calibration import Calibration
 from stages.matching.continuity import LONGEST_GAP_SECONDS, continuity
 from stages.matching.ground import Agreements, Floor, learn_floor
 from stages.matching.routes import CameraLink, Routes
+from stages.matching.stature import Statures, stature_odds
 from stages.matching.tracklet import NO_CAMERA, OVERLAP_SECONDS, Tracklet
 from stages.matching.transit import Transit, recency
-from stages.vectors import unit
+from stages.matching.walks import UsualWalk, compare_walks
 
 Group = tuple[Tracklet, ...]
 # A z-score against impostors: tracks this alike may teach the floor.
 _LOOK_ALIKE = 2.0
 # The pairs of cameras whose floors are fitted at one time. Where there are more, they take turns.
 _MOST_FLOORS = 24
-_CAMERA, _START, _END, _SERIAL, _TIMED, _STILL, _COMPANY, _KINSHIP, _WEIGHT, _VIEW, _WALK_QUALITY = range(11)
+# Nobody changes their clothes within the first of these hours, and anyone may have after the second.
+_CHANGING_HOURS = 3, 8
+_CHANGED = 0.5
+(_CAMERA, _START, _END, _SERIAL, _TIMED, _STILL, _COMPANY, _KINSHIP, _WEIGHT, _STATURE, _VARIANCE) = range(11)
 
 
 @dataclass(frozen=True)
@@ -83,6 +86,7 @@ class SiteModel:
         self.appearance = AppearanceStatistics(
             solid, self._codes(solid), len(self.cameras), self._threshold, self.calibration
         )
+        self.walks, self._statures = UsualWalk(solid), Statures(seen)
         known = [tracklet for tracklet in seen if tracklet.identity]
         self._transit = Transit(
             self._codes(known),
@@ -147,6 +151,8 @@ class SiteModel:
             people,
             (self.theta / THETA) ** 2,
             self.calibration.match_z_score * self.appearance.spread if self.calibration else -1.0,
+            # A wrong merge is the worst error, so outside a search gait has to be sure to overrule clothes.
+            _CHANGED if searching else _CHANGED * (1 - model.CONFIDENT),
         )
 
     def sums(self, groups: Sequence[Group], detailed: int) -> np.ndarray:
@@ -209,13 +215,18 @@ class SiteModel:
             shared = self._share_floor[here, cameras] & (gaps < 0) & walked[:near, None] & walked
             sums[model.SAME_PLACE : model.OTHER_PLACE + 1, shared] = self._agree(tracklets, cameras, shared)
 
-        walkers = np.flatnonzero(other[_WALK_QUALITY])
-        if len(first := walkers[walkers < near]):
-            walks = np.array([self._placed[tracklets[index]][2] for index in walkers.tolist()])
-            quality = np.minimum(own[_WALK_QUALITY, first], other[_WALK_QUALITY, walkers])
-            quality *= comparable_views(own[_VIEW, first], other[_VIEW, walkers])
-            sums[model.WALKS, first[:, None], walkers] = quality * (walks[: len(first)] @ walks.T)
-            sums[model.WALK_QUALITY, first[:, None], walkers] = quality
+        apart = np.interp(gaps / 3600, _CHANGING_HOURS, (0, 1))
+        sums[model.SAME_DAY] = 1 - apart * filmed * own[_TIMED] * other[_TIMED]
+        sums[model.MEASURED] = measured = filmed * (own[_VARIANCE] * other[_VARIANCE] > 0)
+        variances = own[_VARIANCE] + other[_VARIANCE] + ~measured
+        sums[model.STATURES] = measured * stature_odds(own[_STATURE] - other[_STATURE], variances)
+        walks = [self._placed[each][2] for each in tracklets]
+        if walkers := [index for index, walk in enumerate(walks) if walk is not None]:
+            first = np.array([index for index in walkers if index < near], int)
+            placed = np.array([walks[index] for index in walkers])
+            cosines, qualities = compare_walks(placed[: len(first)], placed)
+            sums[model.WALKS, first[:, None], walkers] = qualities * cosines
+            sums[model.WALK_QUALITY, first[:, None], walkers] = qualities
         return sums
 
     def _agree(self, tracklets: list[Tracklet], cameras: np.ndarray, shared: np.ndarray) -> np.ndarray:
@@ -230,14 +241,13 @@ class SiteModel:
     def _place(self, tracklets: Sequence[Tracklet]) -> None:
         if not tracklets:
             return
-        usual_walk = self.appearance.usual_walk
         for tracklet, vector, clarity in zip(
             tracklets,
             self.appearance.place(tracklets),
             self.appearance.clarity(tracklets).tolist(),
             strict=True,
         ):
-            walk, weight = tracklet.walk if usual_walk is not None else None, clarity**2
+            weight = clarity**2
             facts = (
                 self.cameras[tracklet.camera],
                 tracklet.start,
@@ -246,9 +256,8 @@ class SiteModel:
                 tracklet.timed,
                 tracklet.still,
             )
-            gait = (walk.view, walk.quality) if walk else (0, 0)
-            row = *facts, tracklet.company, weight * clarity, weight, *gait
-            self._placed[tracklet] = weight * vector, row, unit(walk.vector - usual_walk) if walk else None
+            row = *facts, tracklet.company, weight * clarity, weight, *self._statures.measure(tracklet)
+            self._placed[tracklet] = weight * vector, row, self.walks.place(tracklet.walk)
 
     def _summarise(self, group: Group) -> _Summary:
         vectors, rows, _ = zip(*map(self._placed.__getitem__, group), strict=True)

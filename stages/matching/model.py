@@ -16,8 +16,11 @@ import numpy as np
 (
     LIKENESS,  # the inner product of their appearance vectors
     KINSHIP,  # what that would be for one person
-    WALKS,  # the cosines of comparable walks, each times its quality
+    WALKS,  # the cosines of their walks, each times its quality
+    STATURES,  # the log likelihood ratios of their statures
     WALK_QUALITY,
+    MEASURED,  # the pairs that both have a stature
+    SAME_DAY,  # the pairs that are too close in time for a change of clothes
     EXPECTED,  # the chance that a sighting of someone known follows from one of the other group's
     CONTINUITY,
     SAME_PLACE,  # seconds in one place, on a floor that two cameras see
@@ -26,14 +29,15 @@ import numpy as np
     TWO_PLACES,  # times that one person would have been in two places at once
     VERIFIED_TOGETHER,  # the seconds side by side for which crops before and after vouch
     FORBIDDEN,  # by an operator, or by a link's least time
-) = range(12)
-SUMS = 12
+) = range(15)
+SUMS = 15
 
 WEIGHTS = {
     "likeness": 19.5,
     "kinship": -13,
     "closeness": 250,
     "gait": 4.1,
+    "stature": 1.0,
     "prior": 0.6,
     "crowd": -2.3,
     "continuity": 1.5,
@@ -63,6 +67,7 @@ class SiteFacts:
         people: how many are known. The more there are, the likelier a close look-alike.
         gait: a factor on the weight of gait, which the settings or a calibration give.
         least_cosine: a calibration's threshold. Below it, appearance does not speak for a match.
+        changed: the chance that someone has other clothes on another day.
     """
 
     spread: float
@@ -72,6 +77,7 @@ class SiteFacts:
     people: int
     gait: float = 1.0
     least_cosine: float = -1.0
+    changed: float = 0.0
 
 
 def terms(
@@ -85,14 +91,19 @@ def terms(
     appearance += weights["closeness"] * np.maximum(cosine - site.tail, 0) ** 2
     # People who were seen together are at best twins, of whom likeness says nothing.
     appearance = np.minimum(appearance, _TWIN_ODDS / (sums[VERIFIED_TOGETHER] + 1e-3))
+    appearance = np.where(cosine < site.least_cosine, np.minimum(appearance, 0), appearance)
+    # If the clothes have changed, their look says nothing either way.
+    changed = site.changed * (1 - np.minimum(sums[SAME_DAY], 1))
+    appearance = np.logaddexp(appearance + np.log1p(-changed), np.log(changed + 1e-30))
     walks = sums[WALKS] / (sums[WALK_QUALITY] + 0.5)
     expected = np.log(site.known_odds * (np.minimum(sums[EXPECTED], 1) + site.anyone))
     # Someone who is expected has only so many rivals, however many people the gallery holds from before.
     crowd = np.clip(1 / (sums[EXPECTED] + 1e-9), np.minimum(site.people, _FITTED_CROWD), site.people)
     same_place, other_place, together, two_places = np.log1p(sums[SAME_PLACE : TWO_PLACES + 1])
     return {
-        "appearance": np.where(cosine < site.least_cosine, np.minimum(appearance, 0), appearance),
+        "appearance": appearance,
         "gait": weights["gait"] * site.gait * walks,
+        "stature": weights["stature"] * np.minimum(site.gait, 1) * sums[STATURES] / (sums[MEASURED] + 0.1),
         "prior": weights["prior"] * expected + weights["crowd"] * np.log1p(crowd / 100),
         "continuity": weights["continuity"] * np.log1p(50 * np.minimum(sums[CONTINUITY], 1)),
         "ground": weights["same_place"] * same_place + weights["other_place"] * other_place,

@@ -1,6 +1,7 @@
 """The matcher's record of a sighting: a summary of its evidence, and what has been decided about it."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,8 @@ from stages.tracking.quality import CLEAN
 SOLID_WEIGHT = 1.7
 # A track that was cut in two ends where its second part starts, give or take this.
 OVERLAP_SECONDS = 0.25
+# Height over width, below which someone sits, stoops or is half hidden.
+_UPRIGHT = 1.6
 # The camera of a photo or clip that an operator gave.
 NO_CAMERA = ""
 # The fields that carry over to a sighting's next revision.
@@ -29,6 +32,7 @@ class GaitFeature:
     vector: np.ndarray
     view: float
     quality: float
+    signature: np.ndarray | None = None
 
 
 @dataclass(frozen=True)
@@ -112,7 +116,7 @@ class Tracklet:
             (min(times, default=sighting.start), max(times, default=sighting.start)),
             sighting.appearance,
             (count - float(total @ total) / count) / (count - 1) if count > 1 else None,
-            GaitFeature(gait.vector, gait.view, gait.quality) if gait else None,
+            GaitFeature(gait.vector, gait.view, gait.quality, gait.signature) if gait else None,
             sighting.frame_size,
             sighting.path,
             **decided,
@@ -120,6 +124,16 @@ class Tracklet:
 
     def revised(self, sighting: Sighting) -> "Tracklet":
         return self.of(sighting, self.serial, **{name: getattr(self, name) for name in _LASTING})
+
+    @cached_property
+    def upright(self) -> np.ndarray:
+        """The boxes of its path that show someone whole and upright: the frame's height, and x and y of the
+        feet, each over the box's height."""
+        (_, left, top, right, bottom), (width, height) = self.path.T, self.frame_size
+        inside = (np.minimum(left, top) > 2) & (right < width - 2) & (bottom < height - 3)
+        shown = inside & (bottom - top > _UPRIGHT * (right - left))
+        feet = np.column_stack([np.full(len(left), height), (left + right) / 2, bottom])
+        return feet[shown] / (bottom - top)[shown, None]
 
     @property
     def person(self) -> int | str:
