@@ -57,8 +57,11 @@ def _depths(spots, covariances):
     forms = torch.stack([a, 2 * b, c, -2 * (a * x + b * y), -2 * (b * x + c * y), constant], -1)
     rows, columns = (each.flatten() * _PIXEL for each in _grid(spots))
     terms = torch.stack([columns**2, columns * rows, rows**2, columns, rows, torch.ones_like(rows)])
-    depths = torch.cat([(part @ terms).amax(2) for part in forms.split(128)])
-    return depths.unflatten(2, (_ROWS, _COLUMNS))
+    # A CPU is fastest with what fits its cache.
+    size, depths = 2048 if terms.is_cuda else 1, terms.new_empty(len(spots) * FRAMES, _ROWS * _COLUMNS)
+    for part, own in zip(forms.flatten(0, 1).split(size), depths.split(size), strict=True):
+        torch.amax(part @ terms, 1, out=own)
+    return depths.view(len(spots), FRAMES, _ROWS, _COLUMNS)
 
 
 def _grid(like):

@@ -17,7 +17,13 @@ from pipeline.evaluation.gait_conditions import (
     describe_conditions,
 )
 from pipeline.evaluation.gait_plots import plot_gait
-from pipeline.evaluation.gait_trials import fusion_ablations, gait_feature, left_out_notes, score
+from pipeline.evaluation.gait_trials import (
+    fusion_ablations,
+    gait_feature,
+    left_out_notes,
+    score,
+    signature_feature,
+)
 from pipeline.evaluation.gait_wardrobe import PAIRINGS, draw_wardrobe
 from pipeline.evaluation.report import Report, Row, Split
 from stages.appearance.embedders import Embedder
@@ -94,10 +100,10 @@ def _method_rows(conditions: Conditions, method: GaitMethod) -> list[Row]:
         rows.append(replace(row, details={"cosines": conditions.cosines(name, method)}) if is_live else row)
     cells = {label: conditions.trial(FILMED, view, view) for view, label in VIEWS.items()}
     cells["oblique against side"] = conditions.trial(FILMED, "45", "00")
-    group = f"{FILMED}, by view"
-    return rows + [
-        score(label, [trial], feature, group) for label, trial in cells.items() if trial.answerable
-    ]
+    cells["frontal against side"] = conditions.trial(FILMED, "90", "00")
+    for group, own in ((f"{FILMED}, by view", feature), ("The signature, by view", signature_feature)):
+        rows += [score(label, [trial], own, group) for label, trial in cells.items() if trial.answerable]
+    return rows
 
 
 def _cosine_note(row: Row) -> str:

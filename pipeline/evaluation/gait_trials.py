@@ -94,6 +94,10 @@ def gait_feature(method: GaitMethod) -> Feature:
     return lambda entries: np.stack([entry.gaits[method].vector for entry in entries])
 
 
+def signature_feature(entries: Sequence[DescribedWalk]) -> np.ndarray:
+    return np.array([next(iter(entry.gaits.values())).signature for entry in entries])
+
+
 def fused_feature(method: GaitMethod, theta: float, rule: FusionRule = "concatenation") -> Feature:
     return lambda entries: fuse(appearance_feature(entries), gait_feature(method)(entries), theta, rule)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from stages.gait.cycles import Rhythm, find_rhythm
 from stages.gait.energy import active_energy, denoise, gait_energy
 from stages.gait.features import image_feature
 from stages.gait.method import DEFAULT_METHOD, GaitMethod
+from stages.gait.signature import signature
 from stages.gait.silhouettes import HEIGHT, WIDTH, mirror
 from stages.gait.view import Heading, estimate_heading
 from stages.vectors import unit
@@ -57,7 +59,12 @@ class Run:
         if not vector.any():
             return None
         picture = np.maximum(pictures[0], 0) * (255 / max(pictures[0].max(), 1e-6))
-        return Gait(vector, picture.round().astype(np.uint8), self.view, self.quality, self.rhythm.cycles)
+        energy = picture.round().astype(np.uint8)
+        return Gait(vector, energy, self.view, self.quality, self.rhythm.cycles, self.signature)
+
+    @cached_property
+    def signature(self) -> np.ndarray:
+        return signature(self.silhouettes, self.times)
 
     def _images(self, method: GaitMethod) -> Iterator[np.ndarray]:
         used = slice(self.rhythm.frames if method.cycles == "cut" else None)

@@ -4,6 +4,8 @@ import cv2
 import numpy as np
 import pytest
 
+from stages.matching.ground import agreements
+from stages.matching.tracklet import Tracklet
 from stages.vectors import unit
 from tests.support.sightings import person_vector, play, sighting, straight_path
 
@@ -59,3 +61,30 @@ def test_look_alikes_who_walk_elsewhere_at_the_same_time_teach_no_floor(first):
     for each in walks(range(first, first + 40), OPPOSITE, same_floor=False):
         matcher.observe(each)
         assert not matcher.site.floors
+
+
+def test_agreements_in_one_batch_equal_the_plain_formula():
+    matcher, _ = play(*walks(range(12), OPPOSITE))
+    floor, rng = matcher.site.floors["west", "east"], np.random.default_rng(0)
+    pairs, expected = [], []
+    for person in range(20):
+        west, _ = crossing(person, 100, OPPOSITE)
+        _, east = crossing(
+            person + int(rng.integers(2)), 100 + int(rng.integers(-1, 2) * rng.integers(7)), OPPOSITE
+        )
+        pairs.append((Tracklet.of(west, 0), Tracklet.of(east, 1)))
+        start, span = max(west.start, east.start), min(west.end, east.end) - max(west.start, east.start)
+        count, near = (1 + int(span / 0.25)) * (span > 0), 0.0
+        for time in start + (np.arange(count) + 0.5) * span / max(count, 1):
+            boxes = np.array(
+                [[np.interp(time, own.path[:, 0], side) for side in own.path.T[1:]] for own in (west, east)]
+            )
+            feet = np.c_[boxes[:, ::2].mean(axis=1), boxes[:, 3]]
+            errors = [
+                np.linalg.norm(cv2.perspectiveTransform(feet[None], there)[0, side] - feet[1 - side])
+                for side, there in enumerate(floor.there_and_back)
+            ]
+            distance = min(np.sqrt(np.prod(errors)) / 60, 0.5)
+            near += (feet[:, 1].max() < 197) * np.exp(-((distance / 0.2) ** 2)) * span / count
+        expected.append(near)
+    assert max(expected) > 3 and agreements(pairs, [floor] * 20)[:, 0] == pytest.approx(expected, abs=1e-6)
