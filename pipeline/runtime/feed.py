@@ -10,7 +10,7 @@ import numpy as np
 from pipeline.events import Event, event_seconds, is_alert
 from pipeline.gallery import codec, tables
 from pipeline.gallery.pictures import alert_picture
-from pipeline.gallery.profile import read_profile
+from pipeline.gallery.profile import Profile, read_profile
 from pipeline.gallery.reading import events_after, find_event, json_row
 from pipeline.gallery.writer import Writer
 from pipeline.monitoring import Monitor
@@ -66,14 +66,14 @@ class Feed:
             return
         # This fails if another matcher has taken over, whose events are not ours to publish.
         self._store.write({})
-        newest = self._writer.head.events
+        newest, profile = self._writer.head.events, read_profile(self._store)
         try:
             if self._failed_at > 0:
                 self._file.mend()
             for logged in takewhile(
                 lambda each: each.number <= newest, events_after(self._store, self._cursor)
             ):
-                self._publish(logged.event)
+                self._publish(logged.event, profile)
                 self._cursor = logged.number
         except OSError as error:
             self._failed_at = time.monotonic()
@@ -84,13 +84,12 @@ class Feed:
         self._cursor = newest
         self._store.write({_CURSOR: codec.as_json(self._cursor)})
 
-    def _publish(self, event: Event) -> None:
+    def _publish(self, event: Event, profile: Profile) -> None:
         self._file.append(event, alert_picture(self._store, event) if is_alert(event) else None)
         self.counts[event["type"]] += 1
         self._monitor.events.labels(event["type"]).inc()
         if is_alert(event):
             self._monitor.alert_delay.observe(max(0, time.time() - event_seconds(event)))
-        profile = read_profile(self._store)
         if profile.zone_name != self._told_zone and is_dated(event["time"]):
             self._told_zone = profile.zone_name
             log.info("Times are in the zone %s.", profile.zone_name)
