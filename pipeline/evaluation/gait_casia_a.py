@@ -21,8 +21,8 @@ from pipeline.evaluation.gait_trials import (
     fusion_ablations,
     gait_feature,
     left_out_notes,
+    matched_feature,
     score,
-    signature_feature,
 )
 from pipeline.evaluation.gait_wardrobe import PAIRINGS, draw_wardrobe
 from pipeline.evaluation.report import Report, Row, Split
@@ -101,7 +101,8 @@ def _method_rows(conditions: Conditions, method: GaitMethod) -> list[Row]:
     cells = {label: conditions.trial(FILMED, view, view) for view, label in VIEWS.items()}
     cells["oblique against side"] = conditions.trial(FILMED, "45", "00")
     cells["frontal against side"] = conditions.trial(FILMED, "90", "00")
-    for group, own in ((f"{FILMED}, by view", feature), ("The signature, by view", signature_feature)):
+    matched = matched_feature(method, conditions.entries[FILMED, 0])
+    for group, own in ((f"{FILMED}, by view", feature), ("As the matcher compares, by view", matched)):
         rows += [score(label, [trial], own, group) for label, trial in cells.items() if trial.answerable]
     return rows
 

@@ -16,6 +16,7 @@ from stages.fusion import FUSION_RULES, FusionRule, fuse
 from stages.gait import Gait, GaitMethod, Walk
 from stages.gait.descriptor import measure_run
 from stages.gait.method import GEI_METHOD
+from stages.matching.walks import UsualWalk
 from stages.ranking import Ranking, rank_gallery
 from stages.vectors import unit
 
@@ -94,8 +95,10 @@ def gait_feature(method: GaitMethod) -> Feature:
     return lambda entries: np.stack([entry.gaits[method].vector for entry in entries])
 
 
-def signature_feature(entries: Sequence[DescribedWalk]) -> np.ndarray:
-    return np.array([next(iter(entry.gaits.values())).signature for entry in entries])
+def matched_feature(method: GaitMethod, site: Sequence[DescribedWalk]) -> Feature:
+    """With the signature, and without what all of the `site`'s walks from a view have in common."""
+    usual = UsualWalk([entry.gaits[method] for entry in site])
+    return lambda entries: np.array([usual.place(entry.gaits[method]) for entry in entries])
 
 
 def fused_feature(method: GaitMethod, theta: float, rule: FusionRule = "concatenation") -> Feature:

@@ -64,7 +64,7 @@ def tracklet_facts(tracklet: Tracklet) -> dict[str, Any]:
     facts |= {name: sorted(getattr(tracklet, name).items()) for name in _LINKS}
     facts |= {
         "shot": vars(tracklet.shot),
-        "walk": tracklet.walk and (tracklet.walk.view, tracklet.walk.quality),
+        "walk": tracklet.walk and (tracklet.walk.view, tracklet.walk.quality, *tracklet.walk.views),
     }
     if tracklet.walk and tracklet.walk.signature is not None:
         facts["signature"] = _as_text(tracklet.walk.signature)
@@ -88,7 +88,6 @@ def read_tracklet(facts: dict[str, Any], appearance: Any, walk: bytes | None, pa
     if then := facts.get("decided_at"):
         stage, weight, seconds, vector = then
         fields["decided_at"] = Progress(tuple(stage), weight, seconds, _from_text(vector))
-    signature = _from_text(facts["signature"]) if "signature" in facts else None
     return Tracklet(
         **fields,
         alongside=frozenset(facts["alongside"]),
@@ -96,11 +95,15 @@ def read_tracklet(facts: dict[str, Any], appearance: Any, walk: bytes | None, pa
         checked=tuple(facts["checked"]),
         frame_size=tuple(facts["frame_size"]),
         appearance=unpack_vector(appearance),
-        walk=GaitFeature(unpack_vector(walk), facts["walk"][0], facts["walk"][1], signature)
-        if walk
-        else None,
+        walk=_walk(unpack_vector(walk), facts) if walk else None,
         path=unpack_path(path),
     )
+
+
+def _walk(vector: np.ndarray, facts: dict[str, Any]) -> GaitFeature:
+    view, quality, *views = facts["walk"]
+    signature = _from_text(facts["signature"]) if "signature" in facts else None
+    return GaitFeature(vector, view, quality, signature, tuple(views))
 
 
 def _shot(facts: dict[str, Any]) -> Shot:
@@ -117,6 +120,7 @@ def pack_sighting(sighting: Sighting) -> bytes:
             "view": gait.view,
             "quality": gait.quality,
             "cycles": gait.cycles,
+            "views": gait.views,
         }
         features |= {"gait": gait.vector, "energy": np.ascontiguousarray(gait.energy)}
         features |= {} if gait.signature is None else {"signature": gait.signature}
@@ -136,6 +140,7 @@ def unpack_sighting(content: bytes) -> Sighting:
             walk["quality"],
             walk["cycles"],
             arrays.get("signature"),
+            tuple(walk.get("views", ())),
         )
     pictures = unbundle(parts["pictures"])
     return Sighting(

@@ -94,7 +94,7 @@ def _is_withdrawn(event: JsonObject, source: JsonObject | None, arrival: JsonObj
 
 def _usual_walk(snapshot: Snapshot) -> UsualWalk:
     latest = keys(snapshot, Span(tables.TRACKLETS, backwards=True), SAMPLE_SIZE)[::-1]
-    return UsualWalk(
+    return UsualWalk.of(
         solid_tracklets(with_arrays(snapshot, numbered_rows(snapshot, tables.TRACKLETS, latest)))
     )
 

@@ -5,9 +5,10 @@ from collections import defaultdict
 import numpy as np
 
 from stages.calibration.examples import Examples
-from stages.gait import comparable_views
+from stages.fusion import THETA
+from stages.matching.model import WEIGHTS
 from stages.matching.tracklet import travel_seconds
-from stages.vectors import unit
+from stages.matching.walks import UsualWalk
 
 _FEWEST_WALK_PAIRS, _FEWEST_JOURNEYS = 30, 15
 _MOST_PAIRS = 20_000
@@ -20,30 +21,27 @@ def fit_theta(examples: Examples, placed: np.ndarray) -> float | None:
     Appearance chose those hand-offs, which flatters it, so θ errs on the low side.
     """
     walks = {row: tracklet.walk for row, tracklet in enumerate(examples.tracklets) if tracklet.walk}
-    if not walks:
-        return None
-    usual = np.mean([walk.vector for walk in walks.values()], axis=0)
-    vectors = {row: unit(walk.vector - usual) for row, walk in walks.items()}
+    usual = UsualWalk([*walks.values()])
+    vectors = {row: vector for row, walk in walks.items() if (vector := usual.place(walk)) is not None}
 
     def cosines(pairs: np.ndarray) -> np.ndarray:
         return np.array(
             [
                 (placed[a] @ placed[b], vectors[a] @ vectors[b], min(walks[a].quality, walks[b].quality))
                 for a, b in np.argwhere(pairs)[:_MOST_PAIRS].tolist()
-                if a in walks and b in walks and comparable_views(walks[a].view, walks[b].view)
+                if a in vectors and b in vectors
             ]
         )
 
     same, impostors = cosines(examples.matched), cosines(examples.impostors)
     if min(len(same), len(impostors)) < _FEWEST_WALK_PAIRS:
         return None
-    # Fisher's weights for two independent scores. The matcher gives gait θ² × its quality.
+    # Fisher's weights for two independent scores. The matcher weighs gait by (θ / THETA)² × its quality.
     appearance, gait = (same.mean(axis=0) - impostors.mean(axis=0))[:2] / (
         same.var(axis=0) + impostors.var(axis=0)
     )[:2]
-    return round(
-        float(np.sqrt(np.clip(gait / max(appearance, 1e-9) / same[:, 2].mean(), 0, _LARGEST_THETA**2))), 2
-    )
+    share = gait / max(appearance, 1e-9) / same[:, 2].mean() * WEIGHTS["likeness"] / WEIGHTS["gait"]
+    return round(min(THETA * float(np.sqrt(max(share, 0))), _LARGEST_THETA), 2)
 
 
 def usual_travel(examples: Examples) -> dict[tuple[str, str], tuple[float, float]]:

@@ -1,7 +1,7 @@
 """One run of silhouettes as a vector, a picture, a view and a quality."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -13,7 +13,7 @@ from stages.gait.features import image_feature
 from stages.gait.method import DEFAULT_METHOD, GaitMethod
 from stages.gait.signature import signature
 from stages.gait.silhouettes import HEIGHT, WIDTH, mirror
-from stages.gait.view import Heading, estimate_heading
+from stages.gait.view import Heading, estimate_heading, view_shares
 from stages.vectors import unit
 
 FEWEST_SILHOUETTES = 5
@@ -30,6 +30,7 @@ class Gait:
         quality: from 0 to 1; low for a short, small, sparse, irregular or stationary run.
         cycles: the whole gait cycles in the run, or 0 if no period was found.
         signature: a short unit vector; compare by cosine, between any views. Older galleries have none.
+        views: if it pools several walks, the share of each of `VIEWS` in it.
     """
 
     vector: np.ndarray
@@ -38,6 +39,7 @@ class Gait:
     quality: float
     cycles: int
     signature: np.ndarray | None = None
+    views: tuple[float, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -76,6 +78,19 @@ class Run:
             else:
                 image = active_energy(silhouettes, times, weights, method.lag, method.first_frame)
                 yield denoise(image, method.noise == "body") if method.noise else image
+
+
+def pooled(walks: Sequence[Gait]) -> Gait:
+    """One person's walks as one, with the best one's picture and view. The vectors are plain means."""
+    qualities = np.array([walk.quality for walk in walks], np.float32)
+    shares = qualities / qualities.sum()
+    return replace(
+        walks[int(qualities.argmax())],
+        vector=shares @ np.array([walk.vector for walk in walks]),
+        signature=shares @ np.array([walk.signature for walk in walks]),
+        views=tuple((shares @ np.array([view_shares(walk.view) for walk in walks])).round(3).tolist()),
+        quality=min(1.0, float(qualities.sum())),
+    )
 
 
 def describe_gait(

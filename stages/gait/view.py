@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 VIEW_TOLERANCE = 25.0  # degrees
+VIEWS = np.linspace(-90, 90, 7)
 # Without a calibrated camera, motion in depth shows in two ways: a level camera sees the box grow, and
 # a raised one sees it move down the frame. The gains suit cameras that look down by up to about 30°.
 _GROWTH_GAIN, _DESCENT_GAIN = 3.0, 2.5
@@ -52,3 +53,8 @@ def estimate_heading(times: np.ndarray, boxes: np.ndarray) -> Heading:
 def comparable_views(a: ArrayLike, b: ArrayLike) -> np.ndarray:
     """Whether gait seen from view `a` may be compared with gait from view `b`. Arrays broadcast."""
     return np.abs(np.subtract(a, b)) <= VIEW_TOLERANCE
+
+
+def view_shares(view: float) -> np.ndarray:
+    """Shares a view between the two nearest of `VIEWS`."""
+    return np.maximum(0, 1 - np.abs(VIEWS - view) / (VIEWS[1] - VIEWS[0]))

@@ -16,7 +16,7 @@ from stages.matching.routes import CameraLink, Routes
 from stages.matching.stature import Statures, stature_odds
 from stages.matching.tracklet import NO_CAMERA, OVERLAP_SECONDS, Tracklet
 from stages.matching.transit import Transit, recency
-from stages.matching.walks import UsualWalk, compare_walks
+from stages.matching.walks import UsualWalk
 
 Group = tuple[Tracklet, ...]
 # A z-score against impostors: tracks this alike may teach the floor.
@@ -26,7 +26,9 @@ _MOST_FLOORS = 24
 # Nobody changes their clothes within the first of these hours, and anyone may have after the second.
 _CHANGING_HOURS = 3, 8
 _CHANGED = 0.5
-(_CAMERA, _START, _END, _SERIAL, _TIMED, _STILL, _COMPANY, _KINSHIP, _WEIGHT, _STATURE, _VARIANCE) = range(11)
+
+_CAMERA, _START, _END, _SERIAL, _TIMED, _STILL, _COMPANY = range(7)
+_KINSHIP, _WEIGHT, _WALK_QUALITY, _STATURE, _VARIANCE = range(7, 12)
 
 
 @dataclass(frozen=True)
@@ -86,7 +88,7 @@ class SiteModel:
         self.appearance = AppearanceStatistics(
             solid, self._codes(solid), len(self.cameras), self._threshold, self.calibration
         )
-        self.walks, self._statures = UsualWalk(solid), Statures(seen)
+        self.walks, self._statures = UsualWalk.of(solid), Statures(seen)
         known = [tracklet for tracklet in seen if tracklet.identity]
         self._transit = Transit(
             self._codes(known),
@@ -220,13 +222,12 @@ class SiteModel:
         sums[model.MEASURED] = measured = filmed * (own[_VARIANCE] * other[_VARIANCE] > 0)
         variances = own[_VARIANCE] + other[_VARIANCE] + ~measured
         sums[model.STATURES] = measured * stature_odds(own[_STATURE] - other[_STATURE], variances)
-        walks = [self._placed[each][2] for each in tracklets]
-        if walkers := [index for index, walk in enumerate(walks) if walk is not None]:
-            first = np.array([index for index in walkers if index < near], int)
-            placed = np.array([walks[index] for index in walkers])
-            cosines, qualities = compare_walks(placed[: len(first)], placed)
-            sums[model.WALKS, first[:, None], walkers] = qualities * cosines
-            sums[model.WALK_QUALITY, first[:, None], walkers] = qualities
+        walkers = np.flatnonzero(other[_WALK_QUALITY])
+        if len(first := walkers[walkers < near]):
+            walks = np.array([self._placed[tracklets[index]][2] for index in walkers.tolist()])
+            quality = np.minimum(own[_WALK_QUALITY, first], other[_WALK_QUALITY, walkers])
+            sums[model.WALKS, first[:, None], walkers] = quality * (walks[: len(first)] @ walks.T)
+            sums[model.WALK_QUALITY, first[:, None], walkers] = quality
         return sums
 
     def _agree(self, tracklets: list[Tracklet], cameras: np.ndarray, shared: np.ndarray) -> np.ndarray:
@@ -247,7 +248,8 @@ class SiteModel:
             self.appearance.clarity(tracklets).tolist(),
             strict=True,
         ):
-            weight = clarity**2
+            walk, weight = self.walks.place(tracklet.walk), clarity**2
+            quality = tracklet.walk.quality if tracklet.walk and walk is not None else 0
             facts = (
                 self.cameras[tracklet.camera],
                 tracklet.start,
@@ -256,8 +258,15 @@ class SiteModel:
                 tracklet.timed,
                 tracklet.still,
             )
-            row = *facts, tracklet.company, weight * clarity, weight, *self._statures.measure(tracklet)
-            self._placed[tracklet] = weight * vector, row, self.walks.place(tracklet.walk)
+            row = (
+                *facts,
+                tracklet.company,
+                weight * clarity,
+                weight,
+                quality,
+                *self._statures.measure(tracklet),
+            )
+            self._placed[tracklet] = weight * vector, row, walk
 
     def _summarise(self, group: Group) -> _Summary:
         vectors, rows, _ = zip(*map(self._placed.__getitem__, group), strict=True)

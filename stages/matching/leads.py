@@ -2,11 +2,9 @@
 
 import math
 
-from stages.gait import comparable_views
 from stages.matching.pool import TrackletPool
 from stages.matching.tracklet import Tracklet, travel_seconds
 from stages.matching.walks import UsualWalk
-from stages.vectors import unit
 
 # Gait alone is weak, so it needs a high z-score, and is asked only once clothes may have changed.
 _SPREAD, _Z_SCORE, _MARGIN, _SECONDS = 0.16, 2.0, 0.8, 6 * 3600
@@ -15,18 +13,17 @@ _SHORTLIST = 8
 
 def same_walker(tracklet: Tracklet, pool: TrackletPool, walks: UsualWalk) -> Tracklet | None:
     """A sighting whose walk is like this one's, when nobody else's is."""
-    walk, usual = tracklet.walk, walks.vector
-    if (
-        not (walk and tracklet.timed)
-        or usual is None
-        or pool.exemplars(tracklet.identity, count=2) != [tracklet]
-    ):
+    walk = tracklet.walk
+    if not (walk and tracklet.timed) or pool.exemplars(tracklet.identity, count=2) != [tracklet]:
         return None
     best: dict[int, tuple[float, Tracklet]] = {}
     for other in reversed(pool.load(pool.nearest("walks", walk.vector, _SHORTLIST))):
-        theirs = other.walk
-        if other is not tracklet and other.identity and theirs and comparable_views(walk.view, theirs.view):
-            best[other.identity] = float(unit(walk.vector - usual) @ unit(theirs.vector - usual)), other
+        if (
+            other is not tracklet
+            and other.identity
+            and (cosine := walks.cosine(walk, other.walk)) is not None
+        ):
+            best[other.identity] = cosine, other
     if not best:
         return None
     (cosine, source), *others = sorted(best.values(), key=lambda each: -each[0])

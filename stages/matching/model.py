@@ -36,7 +36,7 @@ WEIGHTS = {
     "likeness": 19.5,
     "kinship": -13,
     "closeness": 250,
-    "gait": 4.1,
+    "gait": 10.0,
     "stature": 1.0,
     "prior": 0.6,
     "crowd": -2.3,
@@ -47,6 +47,8 @@ WEIGHTS = {
     "together": -5.0,
 }
 _RULED_OUT = -1e3
+# The cosine at which two walks are as likely to be one person's as two people's.
+_EVEN_WALKS = 0.09
 # The weights were set on galleries of up to this many people.
 _FITTED_CROWD = 2000
 # The most that appearance can say for two who were side by side for one second.
@@ -95,7 +97,7 @@ def terms(
     # If the clothes have changed, their look says nothing either way.
     changed = site.changed * (1 - np.minimum(sums[SAME_DAY], 1))
     appearance = np.logaddexp(appearance + np.log1p(-changed), np.log(changed + 1e-30))
-    walks = sums[WALKS] / (sums[WALK_QUALITY] + 0.5)
+    walks = (sums[WALKS] - _EVEN_WALKS * sums[WALK_QUALITY]) / (sums[WALK_QUALITY] + 0.5)
     expected = np.log(site.known_odds * (np.minimum(sums[EXPECTED], 1) + site.anyone))
     # Someone who is expected has only so many rivals, however many people the gallery holds from before.
     crowd = np.clip(1 / (sums[EXPECTED] + 1e-9), np.minimum(site.people, _FITTED_CROWD), site.people)

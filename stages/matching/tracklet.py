@@ -33,6 +33,7 @@ class GaitFeature:
     view: float
     quality: float
     signature: np.ndarray | None = None
+    views: tuple[float, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -116,7 +117,7 @@ class Tracklet:
             (min(times, default=sighting.start), max(times, default=sighting.start)),
             sighting.appearance,
             (count - float(total @ total) / count) / (count - 1) if count > 1 else None,
-            GaitFeature(gait.vector, gait.view, gait.quality, gait.signature) if gait else None,
+            GaitFeature(gait.vector, gait.view, gait.quality, gait.signature, gait.views) if gait else None,
             sighting.frame_size,
             sighting.path,
             **decided,

@@ -1,60 +1,59 @@
-"""Compares walks once what all of a site's walks have in common is removed."""
+"""Makes walks comparable between views, by removing what a site's walks from each view have in common."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
-from stages.gait import comparable_views
+from stages.gait import Gait
 from stages.gait.signature import LENGTH
+from stages.gait.view import view_shares
 from stages.matching.tracklet import GaitFeature, Tracklet
 from stages.vectors import unit
 
 _FEWEST_WALKERS = 4
-# The columns of a placed walk.
-_VIEW, _QUALITY, _SIGNED, _SIGNATURE, _VECTOR = 0, 1, 2, slice(3, 3 + LENGTH), slice(3 + LENGTH, None)
+# For a view that few have been seen from, the mean of all views counts for this many walks.
+_ASSUMED_WALKS = 2.0
+AnyWalk = Gait | GaitFeature
 
 
 class UsualWalk:
-    """The mean of people's gait vectors, and of their signatures. Each is None until there are enough."""
+    """Learned from some walks, without knowing whose they are."""
 
-    def __init__(self, solid: Sequence[Tracklet]) -> None:
-        walks = {tracklet.person: tracklet.walk for tracklet in solid if tracklet.walk}.values()
-        self.vector = _mean([walk.vector for walk in walks])
-        self._signature = _mean([walk.signature for walk in walks if walk.signature is not None])
+    def __init__(self, walks: Sequence[AnyWalk]) -> None:
+        signed = [walk for walk in walks if walk.signature is not None]
+        self._vectors = _view_means(walks, [walk.vector for walk in walks])
+        self._signatures = _view_means(signed, [walk.signature for walk in signed])
 
-    def place(self, walk: GaitFeature | None) -> np.ndarray | None:
-        """The row that `compare_walks` takes."""
-        if walk is None or self.vector is None:
+    @classmethod
+    def of(cls, solid: Sequence[Tracklet]) -> "UsualWalk":
+        """That of a site, once enough people have walked there."""
+        enough = len({each.person for each in solid if each.walk}) >= _FEWEST_WALKERS
+        return cls([each.walk for each in solid if each.walk and enough])
+
+    def place(self, walk: AnyWalk | None) -> np.ndarray | None:
+        """A unit vector to compare by cosine, in which the walk's vector and its signature count alike."""
+        if walk is None or self._vectors is None:
             return None
-        row = np.zeros(_VECTOR.start + len(walk.vector), np.float32)
-        row[_VIEW], row[_QUALITY], row[_VECTOR] = walk.view, walk.quality, unit(walk.vector - self.vector)
-        if walk.signature is not None and self._signature is not None:
-            row[_SIGNED], row[_SIGNATURE] = 1, unit(walk.signature - self._signature)
-        return row
+        views, signature = _views(walk), np.zeros(LENGTH, np.float32)
+        if walk.signature is not None and self._signatures is not None:
+            signature = unit(walk.signature - views @ self._signatures)
+        return unit(np.concatenate([unit(walk.vector - views @ self._vectors), signature]))
 
     def cosine(self, first: GaitFeature | None, second: GaitFeature | None) -> float | None:
         one, other = self.place(first), self.place(second)
-        if one is None or other is None:
-            return None
-        cosine, quality = compare_walks(one[None], other[None])
-        return cosine.item() if quality.item() else None
+        return None if one is None or other is None else float(one @ other)
 
 
-def compare_walks(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The cosine and its weight for each pair of placed walks.
-
-    Signatures are compared between any views, and the finer vectors only between like ones.
-    """
-    alike, signed = (
-        comparable_views(first[:, _VIEW, None], second[:, _VIEW]),
-        first[:, _SIGNED, None] * second[:, _SIGNED],
-    )
-    total = first[:, _SIGNATURE] @ second[:, _SIGNATURE].T + alike * (
-        first[:, _VECTOR] @ second[:, _VECTOR].T
-    )
-    count = signed + alike
-    return total / np.maximum(count, 1), count * np.minimum(first[:, _QUALITY, None], second[:, _QUALITY])
+def _views(walk: AnyWalk) -> np.ndarray:
+    return np.array(walk.views or view_shares(walk.view), np.float32)
 
 
-def _mean(vectors: Sequence[np.ndarray]) -> np.ndarray | None:
-    return np.mean(vectors, axis=0) if len(vectors) >= _FEWEST_WALKERS else None
+def _view_means(walks: Sequence[AnyWalk], vectors: Sequence[np.ndarray | None]) -> np.ndarray | None:
+    """The usual vector of each view, by ridge regression, since a track may mix several."""
+    if len(walks) < _FEWEST_WALKERS:
+        return None
+    weights = np.array([walk.quality for walk in walks], np.float32)
+    views, rows = np.array([*map(_views, walks)]), np.array(vectors)
+    mean, weighted = weights @ rows / weights.sum(), views.T * weights
+    ridge = _ASSUMED_WALKS * np.eye(len(weighted), dtype=np.float32)
+    return mean + np.linalg.inv(weighted @ views + ridge) @ (weighted @ (rows - mean))

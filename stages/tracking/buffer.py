@@ -1,4 +1,4 @@
-"""The bounded evidence from one track: a few varied crops, one walk, and where it went."""
+"""The bounded evidence from one track: a few varied crops, its gait, and where it went."""
 
 import math
 from array import array
@@ -125,6 +125,7 @@ class TrackBuffer:
             self._confident_detections + confident,
         )
         self._add_row(time, frame, box.tolist())
+        self.walk.follow(time, box)
         if self._at_side_first is None:
             self._at_side_first, self._origin = at_side, box if at_side else None
         if not self.moved and (confident or quality >= USABLE):

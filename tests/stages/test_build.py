@@ -9,7 +9,9 @@ from pipeline.gallery import codec
 from stages.gait import Gait
 from stages.matching.search import search
 from stages.matching.stature import Statures, stature_odds
-from stages.matching.tracklet import Tracklet
+from stages.matching.tracklet import GaitFeature, Tracklet
+from stages.matching.walks import UsualWalk
+from stages.vectors import unit
 from tests.support.sightings import person_vector, play, sighting
 
 DAY = 86400
@@ -88,6 +90,15 @@ def test_on_another_day_the_same_clothes_still_match_and_a_stranger_stays_apart(
         *crowd(), walker("back", 3, "west", DAY), walker("new", 11, "west", DAY + 50, stature=0.95)
     )
     assert matcher.pool.identity_of("back") == matcher.pool.identity_of("p3") and matcher.pool.people == 9
+
+
+def test_what_a_view_gives_every_walk_is_removed():
+    def seen(person, view):
+        return GaitFeature(unit(person_vector(person) + 2 * person_vector(900 + view)), view, 1.0)
+
+    usual = UsualWalk([seen(person, view) for person in range(20) for view in (0, 70)])
+    assert seen(1, 0).vector @ seen(1, 70).vector < seen(1, 0).vector @ seen(2, 0).vector
+    assert usual.cosine(seen(1, 0), seen(1, 70)) > 0.7 and abs(usual.cosine(seen(1, 0), seen(2, 0))) < 0.35
 
 
 def test_a_signature_is_stored():

@@ -64,14 +64,14 @@ def compare(matcher, first, second):
     return matcher.announcer.compare(matcher.pool.get(first), [matcher.pool.get(second)])[0]
 
 
-def test_gait_adds_evidence_only_in_a_comparable_view():
+def test_gait_adds_evidence_either_way():
     def evidence(gait):
         matcher, _ = play(*crowd(), sighting("b", 1, "east", 99, gait=gait, noise=2))
         return compare(matcher, "b", "p1")
 
-    same, other, frontal = evidence(walk(1)), evidence(walk(9)), evidence(walk(1, view=90))
-    assert same.score > frontal.score > other.score
-    assert frontal.gait is None and frontal.score == frontal.appearance
+    same, other, unseen = evidence(walk(1)), evidence(walk(9)), evidence(None)
+    assert same.score > unseen.score > other.score
+    assert unseen.gait is None and unseen.score == unseen.appearance
     assert 2 - 2 * same.score == pytest.approx((2 - 2 * same.appearance + 0.25 * (2 - 2 * same.gait)) / 1.25)
 
 
