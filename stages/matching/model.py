@@ -49,6 +49,8 @@ WEIGHTS = {
 _RULED_OUT = -1e3
 # The cosine at which two walks are as likely to be one person's as two people's.
 _EVEN_WALKS = 0.09
+# Strangers of one build in like coats can walk the very same way.
+_MOST_FROM_GAIT = 3.0
 # The weights were set on galleries of up to this many people.
 _FITTED_CROWD = 2000
 # The most that appearance can say for two who were side by side for one second.
@@ -104,7 +106,7 @@ def terms(
     same_place, other_place, together, two_places = np.log1p(sums[SAME_PLACE : TWO_PLACES + 1])
     return {
         "appearance": appearance,
-        "gait": weights["gait"] * site.gait * walks,
+        "gait": site.gait * np.minimum(weights["gait"] * walks, _MOST_FROM_GAIT),
         "stature": weights["stature"] * np.minimum(site.gait, 1) * sums[STATURES] / (sums[MEASURED] + 0.1),
         "prior": weights["prior"] * expected + weights["crowd"] * np.log1p(crowd / 100),
         "continuity": weights["continuity"] * np.log1p(50 * np.minimum(sums[CONTINUITY], 1)),
