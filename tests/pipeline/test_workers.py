@@ -1,4 +1,5 @@
 import json
+import multiprocessing
 import os
 import pickle
 import re
@@ -20,9 +21,15 @@ from pipeline.gallery.reading import read_head
 from pipeline.runtime import player, stretches, workers
 from pipeline.runtime import replay as replaying
 from pipeline.runtime.cues import cue_camera, finished_cues
+from pipeline.runtime.plan import Plan
 from pipeline.runtime.workers import Workers, process_count
 from pipeline.service.footage import Footage
+from pipeline.service.models import SiteModels
+from pipeline.settings import load_settings
 from stages.files import decode_jpeg, encode_jpeg
+from stages.inference import gpu_client
+from stages.inference.examples import stock_photo
+from stages.inference.network import cuda_problem
 from stages.reading.frame import Frame, Preview, View
 from tests.support.cameras import http_camera
 from tests.support.noisy import ENCODINGS, noisy_film
@@ -242,3 +249,28 @@ def test_two_processes_end_together_and_give_the_results_of_one(tmp_path, camera
     subprocess.run(words, cwd=ROOT, check=True, capture_output=True)
     assert events(out) == events(tmp_path / "alone") != []
     assert (out / "mot/east.txt").read_text() == (tmp_path / "alone/mot/east.txt").read_text()
+
+
+def serve_what_there_is(door):
+    from stages.inference.gpu_server import serve
+
+    serve(door, "cpu" if cuda_problem() else "cuda")
+    os._exit(0)
+
+
+@pytest.mark.skipif(not gpu_client.AVAILABLE, reason="it needs Linux")
+def test_side_processes_share_one_process_of_networks_which_ends_with_the_run(
+    tmp_path, yolo_weights, monkeypatch
+):
+    monkeypatch.setattr(SiteModels, "can_serve_gpu", True)
+    monkeypatch.setattr(workers, "_serve_gpu", serve_what_there_is)
+    street = cv2.resize(stock_photo("bus.jpg"), (480, 640))
+    video = write_video(tmp_path / "street.mp4", (street[:, 4 * n : 4 * n + 416] for n in range(8)), 5)
+    inference = {"processes": 2, "precision": "f32"}
+    file = write_settings(tmp_path, {"a": str(video), "b": str(video)}, inference=inference)
+    assert replaying.run_replay(
+        SiteModels(load_settings(file), yolo_weights.parent), Plan(file, tmp_path / "out")
+    )
+    first, second = (each["tracks"] for each in summary(tmp_path / "out")["cameras"].values())
+    assert first == second >= 2
+    wait_until(lambda: not multiprocessing.active_children())
