@@ -103,7 +103,7 @@ class RunningCamera:
             self.fps, self._counted = 0.0, None
         elif self._counted is None:
             self._counted = self.latest[0].time, self.latest[0].number
-        elif abs(seconds := self.latest[0].time - self._counted[0]) > _RATE_SECONDS:
+        elif abs(seconds := self.latest[0].time - self._counted[0]) > (_RATE_SECONDS if self.fps else 0):
             self.fps = max(0, (self.latest[0].number - self._counted[1]) / seconds)
             self._counted = self.latest[0].time, self.latest[0].number
 

@@ -86,7 +86,10 @@ class TorchNetwork:
     def run(self, calls: Sequence[Call]) -> list[list[Tensor]]:
         """Starts a batch on the current stream. Each call's outputs are valid until the next batch."""
         # Bytes cross to the device, a quarter of the size of floats.
-        images = [torch.from_numpy(call.images).to(self._device, non_blocking=True) for call in calls]
+        images = [
+            torch.from_numpy(np.ascontiguousarray(call.images)).to(self._device, non_blocking=True)
+            for call in calls
+        ]
         parts = [result.split([len(each) for each in images]) for result in self._batch(torch.cat(images))]
         return [[part[index] for part in parts[: call.outputs]] for index, call in enumerate(calls)]
 

@@ -113,7 +113,7 @@ def test_windows_of_the_mask_branch_equal_the_whole_of_it(yolo_weights):
         assert np.abs(windows[window] - whole[0][window]).max() < 1e-3
 
 
-def test_what_the_gpu_keeps_to_itself_changes_no_box_or_mask(yolo_weights):
+def test_the_gpus_form_of_the_detector_changes_no_box_or_mask(yolo_weights):
     plain = load_yolo(yolo_weights, Compute("cpu", "f32"))
     network = TorchNetwork(yolo_model(yolo_weights, cuda=True).build(), "cpu", half=False, windowed=True)
     ours, expected = (
